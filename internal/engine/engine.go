@@ -1,0 +1,226 @@
+// Package engine fires the loops that are bound to one session: trigger, claim, action, record.
+//
+// The store holds the truth, and the engine keeps almost nothing of its own. A slot waits for as long as the loop's
+// cursor is behind it, so a fire that was waiting when the process died is still waiting afterwards. Each step
+//
+//   - records the runs that have finished,
+//   - tends the bound loops: takes those whose owner is dead, orphans that owner's runs, ends loops that are over,
+//   - claims what is due and can start, by moving the cursor and setting ActiveRun in one transaction that also
+//     checks the owner and the limits.
+//
+// An action starts only after its claim is on disk, so a slot runs at most once. If the store cannot be read or
+// written, nothing starts, the user is told once, and every step tries again.
+package engine
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/pi-loop/pi-loop/bindings"
+	"github.com/pi-loop/pi-loop/internal/store"
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+const (
+	// pollEvery bounds how late other processes' changes and jumps of the wall clock are noticed. Go's timers stall
+	// while the machine sleeps, so no longer timer is trusted.
+	pollEvery = 500 * time.Millisecond
+	// asleepAfter is a gap between steps that only a sleep, a suspension or a clock jump explains.
+	asleepAfter = 5 * time.Second
+)
+
+// Config is what an engine needs. Every field is required. The functions must not call [Engine.Step].
+type Config struct {
+	Store    *store.Store
+	Bindings *bindings.Set
+	Session  string
+	// Action returns what runs a loop, or nil if this host cannot run it.
+	Action func(loop.Loop) Action
+	// Overdue returns how long a fire of that priority waits before it goes ahead of others.
+	Overdue func(loop.Priority) time.Duration
+	// Stepped is called after each step, one call at a time.
+	Stepped func(Report)
+	// Now reads the wall clock.
+	Now func() time.Time
+	Log *slog.Logger
+}
+
+// A Report is what a step leaves for the host.
+type Report struct {
+	// Events are the sorted names that the host must pass to [Engine.Event].
+	Events []string
+	// Notices are for the user. None is given twice.
+	Notices []string
+}
+
+// An Engine is safe for concurrent use.
+type Engine struct {
+	Config
+	ctx  context.Context
+	stop context.CancelFunc
+	wake chan struct{}
+	work sync.WaitGroup
+
+	stepping sync.Mutex // orders reports; taken before mu
+
+	mu       sync.Mutex
+	me       loop.Owner
+	resign   func()
+	armed    map[string]*armed
+	seize    map[string]bool
+	manual   map[string]request
+	guests   guests
+	running  map[string]*claim
+	lastStep time.Time
+	problem  string
+	notices  []string
+}
+
+// New returns an engine that has not started.
+func New(c Config) *Engine {
+	e := &Engine{
+		Config: c, wake: make(chan struct{}, 1), resign: func() {},
+		armed: map[string]*armed{}, seize: map[string]bool{}, manual: map[string]request{}, running: map[string]*claim{},
+	}
+	e.ctx, e.stop = context.WithCancel(context.Background())
+	return e
+}
+
+// Start takes the first step, and goes on in the background until Close.
+func (e *Engine) Start() {
+	wait := e.step()
+	e.work.Go(func() {
+		timer := time.NewTimer(wait)
+		defer timer.Stop()
+		for {
+			select {
+			case <-e.ctx.Done():
+				return
+			case <-timer.C:
+			case <-e.wake:
+			}
+			timer.Reset(e.step())
+		}
+	})
+}
+
+// Close cancels the runs in progress, waits for them, records them and gives up the loops.
+func (e *Engine) Close() error {
+	e.stepping.Lock()
+	e.stop()
+	e.stepping.Unlock()
+	e.work.Wait()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	defer e.resign()
+	return e.recordFinished()
+}
+
+// Step takes a step now, so that a change to the store or the bindings is in force when it returns.
+func (e *Engine) Step() {
+	e.step()
+	e.Wake() // the timer may be set for later than the new first slot
+}
+
+// Wake asks for a step soon. It never blocks.
+func (e *Engine) Wake() {
+	select {
+	case e.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Me returns the identity under which the engine owns loops. It is zero until there is one to own.
+func (e *Engine) Me() loop.Owner {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.me
+}
+
+// TakeOver makes this engine the owner of a bound loop, even if another engine that lives has it. A run in progress
+// there finishes first.
+func (e *Engine) TakeOver(id string) {
+	e.mu.Lock()
+	e.seize[id] = true
+	e.mu.Unlock()
+	e.Step()
+}
+
+// now drops the monotonic reading, which stands still in a sleep, and the precision that the store does not keep.
+func (e *Engine) now() time.Time { return loop.At(e.Now()).Time() }
+
+// step returns how long to wait for the next one.
+func (e *Engine) step() time.Duration {
+	e.stepping.Lock()
+	defer e.stepping.Unlock()
+	if e.ctx.Err() != nil {
+		return pollEvery
+	}
+	report, next := e.advance()
+	e.Stepped(report)
+	return min(next.Sub(e.Now()), pollEvery)
+}
+
+func (e *Engine) advance() (Report, time.Time) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	now := e.now()
+	if now.Sub(e.lastStep).Abs() > asleepAfter {
+		for _, a := range e.armed {
+			a.awakeSince = now
+		}
+	}
+	err := e.recordFinished()
+	if err == nil {
+		err = e.tendAll(now)
+	}
+	if err == nil {
+		err = e.dispatch(now)
+	}
+	e.noteProblem(err)
+	e.lastStep = e.now()
+
+	report, next := Report{Notices: e.notices}, now.Add(pollEvery)
+	e.notices = nil
+	for _, a := range e.armed {
+		if source := a.loop.Trigger.Listens().Source; source != "" {
+			report.Events = append(report.Events, source)
+		}
+		for _, at := range []time.Time{a.nextSlot(), a.eventReady(now)} {
+			if at.After(now) && at.Before(next) {
+				next = at
+			}
+		}
+	}
+	slices.Sort(report.Events)
+	report.Events = slices.Compact(report.Events)
+	return report, next
+}
+
+// noteProblem tells the user when the store stops working and when it works again, and nothing in between.
+func (e *Engine) noteProblem(err error) {
+	switch {
+	case err != nil && e.problem == "":
+		e.notify("No loop can fire: " + err.Error())
+	case err == nil && e.problem != "":
+		e.notify("The store works again, and loops fire.")
+	}
+	if e.problem = ""; err != nil {
+		e.problem = err.Error()
+	}
+}
+
+// Problem says why no loop can fire, or is empty.
+func (e *Engine) Problem() string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.problem
+}
+
+func (e *Engine) notify(notice string) {
+	e.Log.Info("notice", "text", notice)
+	e.notices = append(e.notices, notice)
+}

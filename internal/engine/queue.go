@@ -1,0 +1,188 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/pi-loop/pi-loop/internal/store"
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+// armed is what the engine remembers about a loop that it owns.
+type armed struct {
+	loop loop.Loop
+	// awakeSince is when the engine began to watch the loop without a break.
+	awakeSince time.Time
+	// seenDue is the first waiting slot, if the engine was watching when it fell due.
+	seenDue time.Time
+	// firedAt starts the debounce window.
+	firedAt time.Time
+	pending
+}
+
+// pending is the events that wait for one loop. However many there are, they take the room of one.
+type pending struct {
+	events      int
+	newest      Event
+	first, last time.Time
+}
+
+func (a *armed) missed(slot time.Time) bool {
+	return slot.Before(a.awakeSince) && !slot.Equal(a.seenDue)
+}
+
+func (a *armed) nextSlot() time.Time { return nextSlot(a.loop) }
+
+// eventReady returns when the waiting events may fire, or the zero time if there are none.
+func (a *armed) eventReady(now time.Time) time.Time {
+	if a.events == 0 {
+		return time.Time{}
+	}
+	ready := a.firedAt.Add(time.Duration(a.loop.Trigger.DebounceMs) * time.Millisecond)
+	switch {
+	case a.firedAt.After(now) || a.first.After(now): // the clock went back
+		return now
+	case ready.After(a.first):
+		return ready
+	}
+	return a.first
+}
+
+// dueSince returns when the loop's fire began to wait, if it has one.
+func (a *armed) dueSince(now time.Time) (time.Time, bool) {
+	if Due(a.loop, now) {
+		return a.nextSlot(), true
+	}
+	ready := a.eventReady(now)
+	return ready, a.events > 0 && !ready.After(now) && !a.loop.UsedUp()
+}
+
+// Event offers an event to the loops that listen for it. It does no I/O.
+func (e *Engine) Event(event Event) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	now := e.now()
+	for _, a := range e.armed {
+		t := a.loop.Trigger
+		if event.Name == "" || t.Listens().Source != event.Name || a.loop.PastExpiry(now) || !compile(t).Matches(event.Payload) {
+			continue
+		}
+		if a.events == 0 {
+			a.first = now
+			e.Wake()
+		}
+		a.events, a.newest, a.last = a.events+1, event, now
+	}
+}
+
+// A request is a fire that the user asked for.
+type request struct {
+	loop loop.Loop
+	at   time.Time
+}
+
+// Fire asks for one run of l outside its trigger, whatever its status and owner.
+func (e *Engine) Fire(l loop.Loop) error {
+	if e.Action(l) == nil {
+		return fmt.Errorf("loop #%s cannot run in this session", l.ID)
+	}
+	e.mu.Lock()
+	e.manual[l.ID] = request{l, e.now()}
+	e.mu.Unlock()
+	e.Step()
+	if problem := e.Problem(); problem != "" {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		delete(e.manual, l.ID)
+		return errors.New(problem)
+	}
+	return nil
+}
+
+// Waiting reports whether an event or a request has a fire of this loop waiting. For slots, see [Due].
+func (e *Engine) Waiting(id string) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	_, requested := e.manual[id]
+	return requested || e.armed[id] != nil && e.armed[id].events > 0
+}
+
+// SkipWaiting drops what is waiting for a loop, and records its slots as skipped.
+func (e *Engine) SkipWaiting(id, reason string) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if err := e.recordFinished(); err != nil || e.armed[id] == nil {
+		return err
+	}
+	e.armed[id].pending = pending{}
+	now := e.now()
+	return e.Store.Update(func(tx *store.Tx) error {
+		entry, ok := tx.Get(id)
+		if l := entry.Loop; ok && e.owns(l) && !l.Running() && Due(l, now) && l.Trigger.Type != loop.SelfPaced {
+			return tx.Put(skipSlots(l, now, now, reason))
+		}
+		return nil
+	})
+}
+
+// A waiter is a fire that has not been claimed.
+type waiter struct {
+	loop    loop.Loop
+	since   time.Time
+	overdue bool
+	guest   bool
+}
+
+// dispatch starts the waiting fires that their actions admit, most pressing first.
+func (e *Engine) dispatch(now time.Time) error {
+	for _, w := range e.waiters(now) {
+		action := e.Action(w.loop)
+		if action == nil || !action.Admits(w.loop, w.overdue) {
+			continue
+		}
+		if w.guest {
+			e.startGuest(action, w.loop.ID, now)
+		} else if err := e.start(action, w.loop.ID, now); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// waiters puts overdue fires first, so that a busy urgent loop cannot starve a normal one, and then goes by priority
+// and age.
+func (e *Engine) waiters(now time.Time) []waiter {
+	var list []waiter
+	add := func(l loop.Loop, since time.Time, guest bool) {
+		if guest || !l.Running() {
+			list = append(list, waiter{l, since, now.Sub(since) >= e.Overdue(cmp.Or(l.Priority, loop.Normal)), guest})
+		}
+	}
+	for id, a := range e.armed {
+		if _, requested := e.manual[id]; !requested {
+			if since, due := a.dueSince(now); due {
+				add(a.loop, since, false)
+			}
+		}
+	}
+	for _, r := range e.manual {
+		add(r.loop, r.at, false)
+	}
+	for _, g := range e.guests.waiting {
+		add(g.loop, g.since, true)
+	}
+	rank := func(w waiter) int {
+		r := slices.Index([]loop.Priority{loop.Critical, loop.Urgent, loop.Normal, loop.Defer}, cmp.Or(w.loop.Priority, loop.Normal))
+		if !w.overdue && w.loop.Priority != loop.Critical {
+			r += 4
+		}
+		return r
+	}
+	slices.SortFunc(list, func(a, b waiter) int {
+		return cmp.Or(rank(a)-rank(b), a.since.Compare(b.since), len(a.loop.ID)-len(b.loop.ID), cmp.Compare(a.loop.ID, b.loop.ID))
+	})
+	return list
+}

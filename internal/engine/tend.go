@@ -1,0 +1,193 @@
+package engine
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/pi-loop/pi-loop/internal/store"
+	"github.com/pi-loop/pi-loop/internal/text"
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+// tendAll brings the stored loops that concern this session up to date, and arms those that it owns.
+func (e *Engine) tendAll(now time.Time) error {
+	bound, err := e.Bindings.IDs()
+	if err != nil {
+		return err
+	}
+	entries, err := e.Store.Load()
+	if err != nil {
+		return err
+	}
+	isBound := func(l loop.Loop) bool { return slices.Contains(bound, l.ID) && e.Action(l) != nil }
+	wanted := func(entry store.Entry) bool { return entry.Status == loop.Active && isBound(entry.Loop) }
+	if len(e.manual) > 0 || slices.ContainsFunc(entries, wanted) {
+		if err := e.enlist(); err != nil {
+			return err
+		}
+	}
+
+	// A loop gets one change in a transaction, since the store takes one record for each.
+	for changed := true; changed; {
+		var notices []string
+		err := e.Store.Update(func(tx *store.Tx) error {
+			changed, notices, entries = false, nil, tx.Entries()
+			alive := e.Store.Census()
+			for _, entry := range entries {
+				if Broken(entry) != nil {
+					continue
+				}
+				l := entry.Loop
+				if notice, ok := e.tend(&l, isBound(l), alive, now); ok {
+					changed = true
+					if notice != "" {
+						notices = append(notices, notice)
+					}
+					if err := tx.Put(l); err != nil {
+						return err
+					}
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		for _, notice := range notices {
+			e.notify(notice)
+		}
+		clear(e.seize)
+	}
+	e.arm(entries, now)
+	return nil
+}
+
+// enlist also replaces an identity whose lock file was removed, as by `git clean`.
+func (e *Engine) enlist() error {
+	if e.Store.Alive(e.me) {
+		return nil
+	}
+	me, resign, err := e.Store.Enlist(e.Session)
+	if err == nil {
+		e.resign()
+		e.me, e.resign = me, resign
+	}
+	return err
+}
+
+func (e *Engine) owns(l loop.Loop) bool { return e.me.Token != "" && l.Owner == e.me }
+
+// tend makes the first change that l needs, if any. It changes nothing but l, because a transaction may run twice.
+func (e *Engine) tend(l *loop.Loop, bound bool, alive func(loop.Owner) bool, now time.Time) (notice string, changed bool) {
+	_, requested := e.manual[l.ID]
+	active := l.Status == loop.Active
+	switch {
+	case e.owns(*l) && !bound:
+		l.Owner = loop.Owner{}
+		return "", true
+	case bound && active && !e.owns(*l) && e.me.Token != "" && (e.seize[l.ID] || !alive(l.Owner)):
+		l.Owner = e.me
+		return "", true
+	case (bound || requested) && l.Running() && e.running[l.ID] == nil && (l.ActiveRun.Owner == e.me || !alive(l.ActiveRun.Owner)):
+		*l = finish(*l, Orphan(l.ActiveRun), now)
+		return fmt.Sprintf("Run %d of loop #%s never finished, and is recorded as orphaned.", l.LastRun.IterID, l.ID), true
+	case !e.owns(*l) || !active || l.Running():
+		return "", false
+	case schedule(*l).Stranded(cursor(*l), now):
+		l.SlotAt = loop.At(now)
+		return "", true
+	}
+
+	a := e.armed[l.ID]
+	if a == nil {
+		a = &armed{awakeSince: now}
+	}
+	if first := nextSlot(*l); Due(*l, now) && l.Trigger.Type != loop.SelfPaced && a.missed(first) {
+		// Nobody expects a loop to spend after its expiry, so a catch-up is not run then.
+		if l.Missed == loop.Skip || l.PastExpiry(now) {
+			*l = skipSlots(*l, a.awakeSince.Add(-time.Millisecond), now, "missed while pi was closed or the machine slept")
+			l.LastRun.Missed = l.LastRun.Merged
+			return "", true
+		}
+	}
+	if ended := Ended(*l, now); ended.Status != loop.Active && !Due(*l, now) && (a.events == 0 || l.UsedUp()) {
+		*l = ended
+		l.UpdatedAt = loop.At(now)
+		return endNotice(ended), true
+	}
+	return "", false
+}
+
+func endNotice(l loop.Loop) string {
+	if l.Status == loop.Expired {
+		return fmt.Sprintf("Loop #%s (%s) has expired. /loop-resume %[1]s renews it.", l.ID, text.Brief(l.Prompt, 40))
+	}
+	notice := fmt.Sprintf("Loop #%s (%s) is completed: %s.", l.ID, text.Brief(l.Prompt, 40), l.StatusReason)
+	if last := l.LastRun; last.Status != loop.Succeeded && last.IterID != 0 {
+		notice += fmt.Sprintf(" Last run: %s.", last.Status)
+	}
+	return notice
+}
+
+// Orphan returns the record of a claimed run whose process is gone.
+func Orphan(run loop.Run) loop.Run {
+	run.Status, run.ErrorMessage = loop.Orphaned, "the process ended before the run did, so its outcome is unknown"
+	return run
+}
+
+// skipSlots records the slots up to until as passed over.
+func skipSlots(l loop.Loop, until, now time.Time, reason string) loop.Loop {
+	last, n := slotsUntil(l, until)
+	l.SlotAt = loop.At(last)
+	return skip(l, loop.Run{Cause: loop.BySchedule, ScheduledAt: last.UTC(), Merged: n}, now, reason)
+}
+
+func skip(l loop.Loop, run loop.Run, now time.Time, reason string) loop.Loop {
+	run = number(&l, run, now)
+	run.Status, run.ErrorMessage, run.FinishedAt, run.CostUSD = loop.Skipped, reason, run.StartedAt, new(0.0)
+	l.LastRun = run
+	return l
+}
+
+// number makes run the next record of l.
+func number(l *loop.Loop, run loop.Run, now time.Time) loop.Run {
+	l.IterCount = max(l.IterCount, l.LastRun.IterID) + 1
+	l.UpdatedAt = loop.At(now)
+	run.SchemaVersion, run.LoopID, run.IterID, run.StartedAt = loop.RunVersion, l.ID, l.IterCount, now.UTC()
+	return run
+}
+
+// arm keeps a state for exactly the active loops that the engine owns. So a pause, a deletion or a takeover drops
+// what was waiting.
+func (e *Engine) arm(entries []store.Entry, now time.Time) {
+	previous := e.armed
+	e.armed = make(map[string]*armed, len(previous))
+	requested := maps.Clone(e.manual)
+	clear(e.manual)
+	for _, entry := range entries {
+		if Broken(entry) != nil {
+			continue
+		}
+		l := entry.Loop
+		if r, ok := requested[l.ID]; ok && (l.Status != loop.Paused || r.loop.Status == loop.Paused) {
+			e.manual[l.ID] = request{l, r.at}
+		}
+		if l.Status != loop.Active || !e.owns(l) {
+			continue
+		}
+		a := previous[l.ID]
+		if a == nil {
+			a = &armed{awakeSince: now}
+			e.Log.Debug("armed", "loop", l.ID)
+		}
+		if a.loop.Trigger != l.Trigger {
+			a.pending = pending{}
+		}
+		a.loop, e.armed[l.ID] = l, a
+		if first := nextSlot(l); Due(l, now) && !a.missed(first) {
+			a.seenDue = first
+		}
+	}
+}

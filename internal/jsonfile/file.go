@@ -1,0 +1,166 @@
+// Package jsonfile reads and writes the files that several processes share: locked, replaced atomically, and
+// rewritten without losing the fields that this release does not know.
+package jsonfile
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+	"unicode/utf8"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// lockWait is far longer than any writer holds a lock, so reaching it means that the holder is stopped.
+const lockWait = 10 * time.Second
+
+// Lock takes the lock file at path. The file is never removed, since a process waiting on a removed file would
+// hold a lock that nobody else can see.
+func Lock(path string) (unlock func(), err error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), lockWait)
+	defer cancel()
+	lock := flock.New(path)
+	if _, err := lock.TryLockContext(ctx, 2*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("another process has held %s for %s; if a pi is suspended, resume or quit it", path, lockWait)
+	} else if err != nil {
+		return nil, err
+	}
+	return func() { _ = lock.Close() }, nil
+}
+
+// Ignore keeps the folder dir out of git, unless it already has rules of its own.
+func Ignore(dir string) error {
+	path := filepath.Join(dir, ".gitignore")
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return Write(path, []byte("# pi-loop's run state. A checkout that rewound it would make loops fire again.\n*\n"))
+}
+
+// Read returns the file's text as UTF-8, without a byte order mark.
+func Read(path string) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return Text(data)
+}
+
+// Text decodes a file's bytes by their byte order mark.
+func Text(data []byte) ([]byte, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return data, err
+}
+
+// Write replaces path with data. Readers see the old content or the new, and the new survives a power cut once Write
+// has returned.
+func Write(path string, data []byte) error {
+	if err := replace(path, data, (*os.File).Sync); err != nil {
+		return err
+	}
+	if runtime.GOOS == "windows" { // Windows cannot sync a folder.
+		return nil
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// WriteSpare is [Write] without the wait for the disk, for a copy that a power cut may take.
+func WriteSpare(path string, data []byte) error {
+	return replace(path, data, func(*os.File) error { return nil })
+}
+
+func replace(path string, data []byte, sync func(*os.File) error) error {
+	tmp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".tmp*")
+	if err != nil {
+		return err
+	}
+	_, err = tmp.Write(data)
+	if err = errors.Join(err, sync(tmp), tmp.Close()); err == nil {
+		err = os.Rename(tmp.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(tmp.Name())
+	}
+	return err
+}
+
+// A DamagedError reports a file that is not the JSON it should be.
+type DamagedError struct {
+	Path         string
+	Line, Column int
+	Cause        string
+}
+
+func (e *DamagedError) Error() string {
+	return fmt.Sprintf("%s:%d:%d is damaged (%s)", e.Path, e.Line, e.Column, e.Cause)
+}
+
+// Decode unmarshals data, which came from path. Any failure is a [*DamagedError].
+func Decode(path string, data []byte, v any) error {
+	err := json.Unmarshal(data, v)
+	if err == nil {
+		return nil
+	}
+	var offset int64
+	cause := err.Error()
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		offset = syntax.Offset
+	} else if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		offset, cause = mistyped.Offset, Mistyped(mistyped)
+	}
+	before := data[:max(offset-1, 0)]
+	return &DamagedError{
+		Path:   path,
+		Line:   1 + bytes.Count(before, []byte("\n")),
+		Column: 1 + utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:]),
+		Cause:  cause,
+	}
+}
+
+// Mistyped words a type error without Go's type names.
+func Mistyped(err *json.UnmarshalTypeError) string {
+	if err.Field == "" {
+		return "expected an object, found " + err.Value
+	}
+	return fmt.Sprintf("%q cannot hold this %s", err.Field, err.Value)
+}
+
+// CheckVersion refuses a file whose format is newer than the one that this release writes.
+func CheckVersion(path string, found, known int) error {
+	if found > known {
+		return fmt.Errorf("%s has format version %d, and this pi-loop reads up to %d; upgrade pi-loop", path, found, known)
+	}
+	return nil
+}
+
+// Marshal encodes v compactly, and leaves <, > and & readable.
+func Marshal(v any) ([]byte, error) {
+	var buf bytes.Buffer
+	enc := json.NewEncoder(&buf)
+	enc.SetEscapeHTML(false)
+	err := enc.Encode(v)
+	return bytes.TrimSpace(buf.Bytes()), err
+}
+
+// Indent lays valid JSON out as the files have it.
+func Indent(data []byte) ([]byte, error) {
+	var buf bytes.Buffer
+	err := json.Indent(&buf, bytes.TrimSpace(data), "", "  ")
+	return append(buf.Bytes(), '\n'), err
+}

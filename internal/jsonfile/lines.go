@@ -1,0 +1,68 @@
+package jsonfile
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// AppendLine adds line to a JSON lines file and syncs it, unless the file already ends with that line. A line that a
+// crash left torn is closed first, so that it spoils no other. The caller must hold the file's lock.
+func AppendLine(path string, line []byte) (err error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, f.Close()) }()
+	size, err := f.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	line = slices.Concat(line, []byte("\n"))
+	tail := make([]byte, min(size, int64(len(line))))
+	if _, err := f.ReadAt(tail, size-int64(len(tail))); err != nil {
+		return err
+	}
+	if bytes.Equal(tail, line) {
+		return nil
+	}
+	if size > 0 && tail[len(tail)-1] != '\n' {
+		line = slices.Concat([]byte("\n"), line)
+	}
+	if _, err := f.Write(line); err != nil {
+		return err
+	}
+	return f.Sync()
+}
+
+// ReadLines decodes each line of a JSON lines file in turn, and passes over torn ones. A missing file has no lines.
+func ReadLines[T any](path string, visit func(T)) error {
+	f, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer f.Close()
+	for r := bufio.NewReader(f); ; {
+		line, err := r.ReadBytes('\n')
+		var v T
+		if json.Unmarshal(line, &v) == nil {
+			visit(v)
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,76 @@
+package jsonfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"strings"
+)
+
+// Overlay encodes after, and adds the fields of raw that decoding it into before did not pick up. So a rewrite keeps
+// unknown fields, in nested objects too, while a field that the caller cleared stays cleared.
+func Overlay(raw []byte, before, after any) ([]byte, error) {
+	old, err := Marshal(before)
+	if err != nil {
+		return nil, err
+	}
+	changed, err := Marshal(after)
+	if err != nil {
+		return nil, err
+	}
+	return overlay(raw, old, changed), nil
+}
+
+func overlay(raw, before, after []byte) []byte {
+	if !bytes.HasPrefix(after, []byte("{")) {
+		return after
+	}
+	stored, known, result := members(raw), members(before), members(after)
+	for _, m := range stored {
+		was, is := index(known, m.name), index(result, m.name)
+		switch {
+		case was < 0 && is < 0:
+			result = append(result, m)
+		case was >= 0 && is >= 0:
+			result[is].value = overlay(m.value, known[was].value, result[is].value)
+		}
+	}
+	out := []byte{'{'}
+	for i, m := range result {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		name, _ := Marshal(m.name) // a string always encodes
+		out = append(append(append(out, name...), ':'), m.value...)
+	}
+	return append(out, '}')
+}
+
+type member struct {
+	name  string
+	value json.RawMessage
+}
+
+// members lists an object's fields in their order. Anything but an object has none.
+func members(data []byte) []member {
+	dec := json.NewDecoder(bytes.NewReader(data))
+	if open, _ := dec.Token(); open != json.Delim('{') {
+		return nil
+	}
+	var list []member
+	for dec.More() {
+		key, _ := dec.Token()
+		name, ok := key.(string)
+		m := member{name: name}
+		if !ok || dec.Decode(&m.value) != nil {
+			break
+		}
+		list = append(list, m)
+	}
+	return list
+}
+
+// index ignores case, as encoding/json does when it fills a struct.
+func index(list []member, name string) int {
+	return slices.IndexFunc(list, func(m member) bool { return strings.EqualFold(m.name, name) })
+}

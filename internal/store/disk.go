@@ -1,0 +1,133 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/pi-loop/pi-loop/internal/jsonfile"
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+// Dir returns the folder that holds a project's loops, bindings and logs.
+func Dir(project string) string { return filepath.Join(project, ".pi", "loops") }
+
+// Project opens the store that all sessions in a project share. Opening a store touches no file.
+func Project(project string) *Store {
+	return &Store{medium: disk{file: filepath.Join(Dir(project), "loops.json"), root: Dir(project)}}
+}
+
+// Session opens the store of one session.
+func Session(project, session string) *Store {
+	name := "loops-" + url.QueryEscape(session)
+	return &Store{medium: disk{file: filepath.Join(Dir(project), name+".json"), root: filepath.Join(project, ".pi", name)}}
+}
+
+// Shared opens a store that projects share, in the given file.
+func Shared(file string) *Store {
+	root := filepath.Join(filepath.Dir(file), "shared")
+	return &Store{medium: disk{file: file, root: root, borrowedDir: true}}
+}
+
+// disk keeps the loops in file, and everything that belongs to them under root.
+type disk struct {
+	file, root string
+	// borrowedDir means that file's folder may hold the user's own files, and gets no .gitignore.
+	borrowedDir bool
+}
+
+func (d disk) name() string          { return d.file }
+func (d disk) read() ([]byte, error) { return os.ReadFile(d.file) }
+
+// spares ends with the copy that the TypeScript extension kept.
+func (d disk) spares() []string { return []string{d.file + ".last-good", d.file + ".prev"} }
+
+// lock avoids the name loops.json.lock, which the TypeScript extension removes when it finds no pid in it.
+func (d disk) lock() (func(), error) {
+	unlock, err := jsonfile.Lock(filepath.Join(d.root, "locks", "store"))
+	if err != nil {
+		return nil, err
+	}
+	if err = jsonfile.Ignore(d.root); err == nil && !d.borrowedDir {
+		dir := filepath.Dir(d.file)
+		err = errors.Join(os.MkdirAll(dir, 0o700), jsonfile.Ignore(dir))
+	}
+	if err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}
+
+// write keeps the spare equal to the file, not one step behind it, so that a repair loses no change and repeats no
+// slot.
+func (d disk) write(data []byte) error {
+	if err := jsonfile.Write(d.file, data); err != nil {
+		return err
+	}
+	_ = jsonfile.WriteSpare(d.spares()[0], data) // the change is saved, and must not be reported as failed
+	return nil
+}
+
+func (d disk) backUp(data []byte, suffix string) (string, error) {
+	for n, path := 2, d.file+suffix; ; n, path = n+1, fmt.Sprintf("%s.%d%s", d.file, n, suffix) {
+		existing, err := os.ReadFile(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			return path, jsonfile.Write(path, data)
+		} else if err != nil || bytes.Equal(existing, data) {
+			return path, err
+		}
+	}
+}
+
+func (d disk) historyPath(id string) string { return filepath.Join(d.root, "history", id+".jsonl") }
+func (d disk) resultsPath(id string) string { return filepath.Join(d.root, "sub-agent-results", id) }
+
+func (d disk) record(run loop.Run) error {
+	line, err := jsonfile.Marshal(run)
+	if err != nil {
+		return err
+	}
+	return jsonfile.AppendLine(d.historyPath(run.LoopID), line)
+}
+
+func (d disk) runs(id string) ([]loop.Run, error) {
+	var runs []loop.Run
+	err := jsonfile.ReadLines(d.historyPath(id), func(run loop.Run) {
+		// A crash between a record's last byte and its line break makes the next append repeat it.
+		if n := len(runs); n == 0 || runs[n-1].IterID != run.IterID || !runs[n-1].StartedAt.Equal(run.StartedAt) {
+			runs = append(runs, run)
+		}
+	})
+	firstOwn := math.MaxInt
+	if len(runs) > 0 {
+		firstOwn = runs[0].IterID
+	}
+	if older := legacyRuns(d.resultsPath(id), firstOwn); len(older) > 0 {
+		runs = append(older, runs...)
+	}
+	return runs, err
+}
+
+func (d disk) hasHistory(id string) bool {
+	_, noHistory := os.Lstat(d.historyPath(id))
+	_, noResults := os.Lstat(d.resultsPath(id))
+	return noHistory == nil || noResults == nil
+}
+
+// forget works through an os.Root, so that a link in a cloned repository cannot point the removal elsewhere.
+func (d disk) forget(id string) error {
+	root, err := os.OpenRoot(d.root)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	within := func(path string) string { return strings.TrimPrefix(path, d.root+string(filepath.Separator)) }
+	return errors.Join(root.RemoveAll(within(d.historyPath(id))), root.RemoveAll(within(d.resultsPath(id))))
+}

@@ -1,0 +1,51 @@
+package store
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pi-loop/pi-loop/internal/jsonfile"
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+// upgrade gives a loop written by the TypeScript extension the meaning that it had there.
+func upgrade(l loop.Loop) loop.Loop {
+	if l.SlotAt != 0 {
+		return l // ours: that extension keeps a loop's unknown fields, and drops the file's version
+	}
+	l.SlotAt = cmp.Or(l.UpdatedAt, l.CreatedAt) // it touched updatedAt at each fire
+
+	if fields := strings.Fields(cmp.Or(l.Trigger.Schedule, l.Trigger.Cron)); len(fields) == 5 {
+		l.Trigger.BothDays = fields[2][0] != '*' && fields[4][0] != '*'
+	}
+	if limit, ok := strings.CutPrefix(string(l.Status), "paused_"); ok {
+		l.Status, l.PausedBy, l.StatusReason = loop.Paused, loop.Limit, "it reached a limit ("+limit+")"
+	}
+	if l.Isolation == loop.InSubAgent {
+		for _, s := range []*string{&l.Prompt, &l.Goal, &l.SuccessCriteria, &l.FailureCriteria, &l.StateFile, &l.SubAgent.Model} {
+			if strings.Count(*s, `"`) == 2 && strings.HasPrefix(*s, `"`) && strings.HasSuffix(*s, `"`) {
+				*s = strings.Trim(*s, `"`)
+			}
+		}
+	}
+	return l
+}
+
+// legacyRuns reads the records that the TypeScript extension left in a loop's result folder. Those from iteration
+// firstOwn on are in the history already.
+func legacyRuns(dir string, firstOwn int) []loop.Run {
+	folders, _ := os.ReadDir(dir) // most loops have none
+	var runs []loop.Run
+	for _, folder := range folders {
+		path := filepath.Join(dir, folder.Name(), "result.json")
+		var run loop.Run
+		if data, err := jsonfile.Read(path); err == nil && jsonfile.Decode(path, data, &run) == nil && run.IterID < firstOwn {
+			runs = append(runs, run)
+		}
+	}
+	slices.SortFunc(runs, func(a, b loop.Run) int { return a.IterID - b.IterID })
+	return runs
+}

@@ -1,0 +1,86 @@
+package store
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+	"sync"
+
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+// Memory returns an empty store that writes no file.
+func Memory() *Store {
+	return &Store{medium: &memory{history: map[string][]loop.Run{}}}
+}
+
+// memoryRuns is how many runs of a loop a memory store keeps, so that a long session does not grow without end.
+const memoryRuns = 1000
+
+type memory struct {
+	writer sync.Mutex
+	tokens sync.Map
+
+	mu      sync.Mutex
+	data    []byte
+	history map[string][]loop.Run
+}
+
+func (m *memory) name() string                          { return "memory" }
+func (m *memory) spares() []string                      { return nil }
+func (m *memory) hasHistory(string) bool                { return false }
+func (m *memory) backUp([]byte, string) (string, error) { return "", errors.ErrUnsupported }
+
+func (m *memory) lock() (func(), error) {
+	m.writer.Lock()
+	return m.writer.Unlock, nil
+}
+
+func (m *memory) read() ([]byte, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.data == nil {
+		return nil, fs.ErrNotExist
+	}
+	return m.data, nil
+}
+
+func (m *memory) write(data []byte) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.data = data
+	return nil
+}
+
+func (m *memory) record(run loop.Run) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	runs := m.history[run.LoopID]
+	if len(runs) == 0 || runs[len(runs)-1].IterID != run.IterID {
+		m.history[run.LoopID] = append(runs[max(len(runs)-memoryRuns+1, 0):], run)
+	}
+	return nil
+}
+
+func (m *memory) runs(id string) ([]loop.Run, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Clone(m.history[id]), nil
+}
+
+func (m *memory) forget(id string) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.history, id)
+	return nil
+}
+
+func (m *memory) hold(token string) (func(), error) {
+	m.tokens.Store(token, nil)
+	return func() { m.tokens.Delete(token) }, nil
+}
+
+func (m *memory) held(token string) bool {
+	_, ok := m.tokens.Load(token)
+	return ok
+}

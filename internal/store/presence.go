@@ -1,0 +1,80 @@
+package store
+
+import (
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"github.com/gofrs/flock"
+
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+// Enlist gives the calling engine an identity that [Store.Alive] confirms, in any process, until release is called
+// or this process dies.
+func (s *Store) Enlist(session string) (me loop.Owner, release func(), err error) {
+	unlock, err := s.medium.lock()
+	if err != nil {
+		return me, nil, unwritable(err)
+	}
+	defer unlock()
+	me = loop.Owner{Token: rand.Text(), Session: session, PID: os.Getpid()}
+	if release, err = s.medium.hold(me.Token); err != nil {
+		return loop.Owner{}, nil, unwritable(err)
+	}
+	return me, release, nil
+}
+
+var validToken = regexp.MustCompile(`^[A-Z0-9]{1,64}$`)
+
+// Alive reports whether the engine that enlisted as o still runs. It asks the kernel about a lock, so a reused
+// process id cannot mislead it.
+func (s *Store) Alive(o loop.Owner) bool {
+	return validToken.MatchString(o.Token) && s.medium.held(o.Token)
+}
+
+// Census returns an [Store.Alive] that asks once for each owner, for one pass over the loops.
+func (s *Store) Census() func(loop.Owner) bool {
+	known := map[string]bool{}
+	return func(o loop.Owner) bool {
+		if _, asked := known[o.Token]; !asked {
+			known[o.Token] = s.Alive(o)
+		}
+		return known[o.Token]
+	}
+}
+
+func (d disk) tokenPath(token string) string { return filepath.Join(d.root, "locks", "owners", token) }
+
+// hold runs under the store's lock, so its sweep cannot meet a file that is created and not yet locked.
+func (d disk) hold(token string) (func(), error) {
+	path := d.tokenPath(token)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	others, _ := os.ReadDir(filepath.Dir(path))
+	for _, other := range others {
+		if name := other.Name(); len(name) == len(token) && validToken.MatchString(name) && !d.held(name) {
+			_ = os.Remove(d.tokenPath(name))
+		}
+	}
+	lock := flock.New(path)
+	if err := lock.Lock(); err != nil {
+		return nil, err
+	}
+	return func() {
+		_ = lock.Close()
+		_ = os.Remove(path)
+	}, nil
+}
+
+func (d disk) held(token string) bool {
+	probe := flock.New(d.tokenPath(token), flock.SetFlag(os.O_RDONLY))
+	defer probe.Close()
+	free, err := probe.TryRLock()
+	// A probe that fails for another reason proves no death, and must not orphan a live run.
+	return !free && !errors.Is(err, fs.ErrNotExist)
+}

@@ -1,0 +1,171 @@
+// Package store keeps loops and their run history, for any number of processes at once.
+//
+// The loops file is the only point of commit. A run is claimed and finished by changing its loop, and the history is
+// the series of values that the loop's LastRun has had: each is appended after its commit, and again checked for
+// before it is replaced. So a crash at any point leaves no run without a record, and none with two.
+package store
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+// A medium is where a store lives: on disk, or in memory.
+type medium interface {
+	name() string
+	// read fails with fs.ErrNotExist until the first write.
+	read() ([]byte, error)
+	lock() (unlock func(), err error)
+	write(data []byte) error
+	// backUp keeps data, which is about to be replaced, under a name that ends in suffix.
+	backUp(data []byte, suffix string) (path string, err error)
+	// spares names the files that may hold a good copy, best first.
+	spares() []string
+
+	// record appends run to its loop's history, unless it is already the last there.
+	record(run loop.Run) error
+	runs(id string) ([]loop.Run, error)
+	hasHistory(id string) bool
+	forget(id string) error
+
+	// hold shows other processes that token's owner lives, until release.
+	hold(token string) (release func(), err error)
+	held(token string) bool
+}
+
+// A Store is safe for concurrent use.
+type Store struct {
+	medium medium
+
+	mu     sync.Mutex
+	cached *document
+}
+
+// Name is the path of the loops file, or "memory".
+func (s *Store) Name() string { return s.medium.name() }
+
+// Load returns the loops in their stored order. The caller must not change the slice.
+func (s *Store) Load() ([]Entry, error) {
+	doc, err := s.load()
+	if err != nil {
+		return nil, err
+	}
+	return doc.entries, nil
+}
+
+// load compares content, not modification times, which are too coarse to tell two quick writes apart.
+func (s *Store) load() (*document, error) {
+	data, err := s.medium.read()
+	if errors.Is(err, fs.ErrNotExist) {
+		return &document{version: version, nextID: 1}, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot read the loops: %w; check the file's permissions", err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.cached == nil || !bytes.Equal(s.cached.data, data) {
+		doc, err := decode(s.Name(), data)
+		if err != nil {
+			return nil, err
+		}
+		s.cached = doc
+	}
+	return s.cached, nil
+}
+
+// Update runs change as a transaction, which is on disk when Update returns nil.
+//
+// change is first tried without the lock, so that one that fails or changes nothing costs a read and creates no
+// file. It runs a second time if the store moved meanwhile, and must then start its own results afresh.
+func (s *Store) Update(change func(*Tx) error) error {
+	tx, err := s.try(change)
+	if err != nil || !tx.dirty {
+		return err
+	}
+	unlock, err := s.medium.lock()
+	if err != nil {
+		return unwritable(err)
+	}
+	defer unlock()
+	current, err := s.load()
+	if err != nil {
+		return err
+	}
+	if !bytes.Equal(current.data, tx.base.data) {
+		if tx, err = s.try(change); err != nil || !tx.dirty {
+			return err
+		}
+	}
+	if err := s.commit(tx); err != nil {
+		return unwritable(err)
+	}
+	return nil
+}
+
+func unwritable(err error) error {
+	return fmt.Errorf("cannot save the loops: %w; check that the folder is writable and the disk is not full", err)
+}
+
+func (s *Store) try(change func(*Tx) error) (*Tx, error) {
+	doc, err := s.load()
+	if err != nil {
+		return nil, err
+	}
+	tx := &Tx{base: doc, doc: *doc, medium: s.medium}
+	return tx, change(tx)
+}
+
+func (s *Store) commit(tx *Tx) error {
+	if tx.base.version < version {
+		if _, err := s.medium.backUp(tx.base.data, fmt.Sprintf(".v%d.bak", tx.base.version)); err != nil {
+			return err
+		}
+	}
+	for _, run := range tx.replaced {
+		if err := s.medium.record(run); err != nil {
+			return err
+		}
+	}
+	doc := &tx.doc
+	if err := doc.encode(); err != nil {
+		return err
+	}
+	if err := s.medium.write(doc.data); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	s.cached = doc
+	s.mu.Unlock()
+
+	// The change stands whatever happens below. A record that cannot be appended now stays in LastRun, and holds up
+	// the commit that would replace it. The history of a deleted loop is never read again.
+	for _, run := range tx.finished {
+		_ = s.medium.record(run)
+	}
+	for _, id := range tx.deleted {
+		_ = s.medium.forget(id)
+	}
+	return nil
+}
+
+// History returns a loop's runs, oldest first, with the one in progress last.
+func (s *Store) History(l loop.Loop) ([]loop.Run, error) {
+	if !validID(l.ID) {
+		return nil, nil
+	}
+	runs, err := s.medium.runs(l.ID)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the history of loop #%s: %w", l.ID, err)
+	}
+	for _, run := range []loop.Run{l.LastRun, l.ActiveRun} {
+		if run.IterID != 0 && (len(runs) == 0 || run.IterID > runs[len(runs)-1].IterID) {
+			runs = append(runs, run)
+		}
+	}
+	return runs, nil
+}

@@ -1,0 +1,75 @@
+package loop
+
+import "time"
+
+// RunVersion is the SchemaVersion of the run records that this release writes.
+const RunVersion = 1
+
+// A Run records one fire, or slots that were passed over.
+type Run struct {
+	SchemaVersion int       `json:"schemaVersion"`
+	LoopID        string    `json:"loopId"`
+	IterID        int       `json:"iterId"`
+	Status        RunStatus `json:"status"`
+	Cause         Cause     `json:"cause,omitempty"`
+	// ScheduledAt is when the newest of the merged slots or events was due.
+	ScheduledAt time.Time `json:"scheduledAt,omitzero"`
+	StartedAt   time.Time `json:"startedAt"`
+	// FinishedAt is absent while the run lasts, and when nobody saw it end.
+	FinishedAt time.Time `json:"finishedAt,omitzero"`
+	DurationMs int64     `json:"durationMs"`
+	// Merged is the number of slots and events that this record stands for.
+	Merged int `json:"merged,omitempty"`
+	// Missed is how many of those passed while pi was closed or the machine slept.
+	Missed int    `json:"missed,omitempty"`
+	Tokens Tokens `json:"tokens"`
+	// CostUSD is nil when the price is not known.
+	CostUSD *float64 `json:"costUsd"`
+	// ExitCode, ProcessSignal, ResultPath and ChildSessionPath describe a child process, where there was one.
+	ExitCode         *int    `json:"exitCode"`
+	ProcessSignal    *string `json:"processSignal"`
+	ResultPath       *string `json:"resultPath"`
+	ChildSessionPath string  `json:"childSessionPath,omitempty"`
+	// Preview is the start of the answer.
+	Preview  string `json:"preview"`
+	Model    string `json:"model,omitempty"`
+	Thinking string `json:"thinking,omitempty"`
+	// ErrorMessage says why the run failed, was cut short or was skipped.
+	ErrorMessage string `json:"errorMessage,omitempty"`
+	// Owner is the process that claimed the run.
+	Owner Owner `json:"owner,omitzero"`
+}
+
+// Tokens is a run's use of the model. Total includes cached tokens.
+type Tokens struct {
+	In    int64 `json:"in"`
+	Out   int64 `json:"out"`
+	Total int64 `json:"total"`
+}
+
+// RunStatus is the outcome of a [Run].
+type RunStatus string
+
+// The outcomes of a run.
+const (
+	Running   RunStatus = "running"
+	Succeeded RunStatus = "succeeded"
+	Failed    RunStatus = "failed"
+	// Cancelled means that the user stopped the run or ended the session.
+	Cancelled RunStatus = "cancelled"
+	// Orphaned means that the process died with the run unfinished, so its outcome is unknown.
+	Orphaned RunStatus = "orphaned"
+	// Skipped means that nothing was run.
+	Skipped RunStatus = "skipped"
+)
+
+// Cause is what started a [Run].
+type Cause string
+
+// The causes of a run.
+const (
+	BySchedule Cause = "schedule"
+	ByEvent    Cause = "event"
+	ByWake     Cause = "wake"
+	ByHand     Cause = "manual"
+)

@@ -1,0 +1,174 @@
+package settings
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tailscale/hujson"
+
+	"github.com/pi-loop/pi-loop/internal/jsonfile"
+	"github.com/pi-loop/pi-loop/internal/text"
+)
+
+const maxFileSize = 1 << 20
+
+// Load reads the settings of the project in the folder dir. Whatever cannot be used keeps its default, and is named
+// in a warning.
+func Load(dir string) (s Settings, warnings []string) {
+	s = Default()
+	_, root, err := parse(Path(dir))
+	if err != nil {
+		return s, []string{err.Error() + "; the defaults apply until it is mended"}
+	}
+	for _, warning := range s.apply(root, "") {
+		warnings = append(warnings, Path(dir)+": "+warning)
+	}
+	return s, warnings
+}
+
+// parse reads the file's syntax tree. A missing or blank file is an empty object.
+func parse(path string) (*hujson.Value, *hujson.Object, error) {
+	if info, err := os.Stat(path); err == nil && (info.Size() > maxFileSize || !info.Mode().IsRegular()) {
+		return nil, nil, fmt.Errorf("%s is not a plain file of at most 1 MB", path)
+	}
+	data, err := jsonfile.Read(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, err
+	}
+	if data = bytes.TrimRight(data, " \t\r\n"); len(data) == 0 {
+		data = []byte("{\n}")
+	}
+	tree, err := hujson.Parse(append(data, '\n')) // a comment on the last line needs its line break
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %s", path, text.Brief(strings.TrimPrefix(err.Error(), "hujson: "), 200))
+	}
+	root, ok := tree.Value.(*hujson.Object)
+	if !ok {
+		return nil, nil, fmt.Errorf(`%s must hold an object, such as {"maxLoops": 50}`, path)
+	}
+	return &tree, root, nil
+}
+
+func (s *Settings) apply(object *hujson.Object, prefix string) (warnings []string) {
+	for _, member := range object.Members {
+		name := prefix + plain(member.Name)
+		nested, isObject := member.Value.Value.(*hujson.Object)
+		key, known := lookUp(name)
+		switch {
+		case known:
+			if value, err := key.parse(plain(member.Value)); err != nil {
+				warnings = append(warnings, fmt.Sprintf("%s cannot be %s; %v", key.Name, text.Quote(plain(member.Value)), err))
+			} else if key.set != nil {
+				key.set(s, value)
+			}
+		case isGroup(name) && isObject:
+			warnings = append(warnings, s.apply(nested, name+".")...)
+		case isGroup(name):
+			warnings = append(warnings, name+" must be an object")
+		default:
+			warnings = append(warnings, unknownKey(name).Error())
+		}
+	}
+	return warnings
+}
+
+// plain returns a string's content, and any other value's text.
+func plain(v hujson.Value) string {
+	if literal, ok := v.Value.(hujson.Literal); ok {
+		return strings.TrimSpace(literal.String())
+	}
+	return text.Line(v.String())
+}
+
+func lookUp(name string) (Key, bool) {
+	for _, k := range keys {
+		if strings.EqualFold(k.Name, name) {
+			return k, true
+		}
+	}
+	return Key{}, false
+}
+
+func isGroup(name string) bool {
+	return slices.ContainsFunc(keys, func(k Key) bool { return strings.HasPrefix(strings.ToLower(k.Name), strings.ToLower(name)+".") })
+}
+
+func unknownKey(name string) error {
+	var names []string
+	for _, k := range keys {
+		group, _, _ := strings.Cut(k.Name, ".")
+		names = append(names, k.Name, group)
+	}
+	if near := text.Nearest(name, names); near != "" {
+		return fmt.Errorf("unknown key %s; did you mean %s?", text.Quote(name), near)
+	}
+	return fmt.Errorf("unknown key %s; remove it", text.Quote(name))
+}
+
+// Set saves one setting for the project in the folder dir. The rest of the file, with its comments, stays as it is.
+func Set(dir, name, value string) error {
+	key, known := lookUp(name)
+	if !known {
+		return unknownKey(name)
+	}
+	if key.set == nil {
+		return fmt.Errorf("%s has no effect in this version of pi-loop", key.Name)
+	}
+	parsed, err := key.parse(strings.TrimSpace(value))
+	if err != nil {
+		return fmt.Errorf("%s cannot be %s; %w", key.Name, text.Quote(value), err)
+	}
+	literal, err := jsonfile.Marshal(parsed)
+	if err != nil {
+		return err
+	}
+	state := filepath.Join(dir, ".pi", "loops")
+	unlock, err := jsonfile.Lock(filepath.Join(state, "locks", "settings"))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	tree, root, err := parse(Path(dir))
+	if err != nil {
+		return fmt.Errorf("%w; mend it first", err)
+	}
+	put(root, key.Name, literal, "\n")
+	return errors.Join(jsonfile.Ignore(state), jsonfile.Write(Path(dir), tree.Pack()))
+}
+
+// put sets the member that a dotted name leads to. margin is the line break and indentation of object itself.
+func put(object *hujson.Object, name string, value hujson.Literal, margin string) {
+	head, rest, nested := strings.Cut(name, ".")
+	var member *hujson.ObjectMember
+	for i, m := range object.Members { // of repeated keys, the last is the one in force
+		if found := plain(m.Name); strings.EqualFold(found, name) {
+			member, nested = &object.Members[i], false
+		} else if strings.EqualFold(found, head) {
+			member, nested = &object.Members[i], rest != ""
+		}
+	}
+	if member == nil {
+		// A new member goes first, where it cannot come between a value and its comment.
+		object.Members = slices.Insert(object.Members, 0, hujson.ObjectMember{
+			Name:  hujson.Value{BeforeExtra: hujson.Extra(margin + "  "), Value: hujson.String(head)},
+			Value: hujson.Value{BeforeExtra: hujson.Extra(" ")},
+		})
+		member = &object.Members[0]
+	}
+	if !nested {
+		member.Value.Value = value
+		return
+	}
+	inner, ok := member.Value.Value.(*hujson.Object)
+	if !ok {
+		inner = &hujson.Object{AfterExtra: hujson.Extra(margin + "  ")}
+		member.Value.Value = inner
+	}
+	put(inner, rest, value, margin+"  ")
+}

@@ -1,0 +1,173 @@
+package triggers
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/robfig/cron/v3"
+
+	"github.com/pi-loop/pi-loop/internal/text"
+)
+
+// A cronSpec holds one bit for each value that a field allows.
+type cronSpec struct {
+	minute, hour, day, month, weekday uint64
+	// eitherDay is Vixie cron's rule for two day fields of which neither starts with a star.
+	eitherDay bool
+	// fixedTime is set when neither minute nor hour starts with a star.
+	fixedTime bool
+	zone      *time.Location
+}
+
+type cronField struct {
+	name, allowed string
+	size          int
+	// unit is the interval unit to suggest in place of a step that is too large.
+	unit  string
+	parse func(string) (uint64, error)
+}
+
+var cronFields = [5]cronField{
+	{"minute", "0-59", 60, "m", fieldParser(cron.Minute, func(s *cron.SpecSchedule) uint64 { return s.Minute })},
+	{"hour", "0-23", 24, "h", parseHours},
+	{"day of month", "1-31", 31, "d", fieldParser(cron.Dom, func(s *cron.SpecSchedule) uint64 { return s.Dom })},
+	{"month", "1-12 or JAN-DEC", 12, "", fieldParser(cron.Month, func(s *cron.SpecSchedule) uint64 { return s.Month })},
+	{"weekday", "0-7 or SUN-SAT", 7, "d", parseWeekdays},
+}
+
+var parseHours = fieldParser(cron.Hour, func(s *cron.SpecSchedule) uint64 { return s.Hour })
+
+// fieldParser has the cron library read a single field. It is given nothing but lists, ranges and steps, since it
+// panics on some zone prefixes and takes an empty list for a valid one.
+func fieldParser(field cron.ParseOption, bits func(*cron.SpecSchedule) uint64) func(string) (uint64, error) {
+	return func(s string) (uint64, error) {
+		for item := range strings.SplitSeq(s, ",") {
+			if item == "" || strings.ContainsAny(item, "=@?+") || strings.HasPrefix(item, "*-") {
+				return 0, strconv.ErrSyntax
+			}
+		}
+		parsed, err := cron.NewParser(field).Parse(s)
+		spec, ok := parsed.(*cron.SpecSchedule)
+		if !ok {
+			return 0, err
+		}
+		const starBit = 1 << 63
+		return bits(spec) &^ starBit, nil
+	}
+}
+
+// parseWeekdays reads weekdays as if they were hours, because the library's weekday field has no 7.
+func parseWeekdays(s string) (uint64, error) {
+	items := strings.Split(s, ",")
+	for i, item := range items {
+		span, step, stepped := strings.Cut(item, "/")
+		first, last, ranged := strings.Cut(span, "-")
+		first, last = weekdayNumber(first), weekdayNumber(last)
+		switch {
+		case span == "*":
+			first, last = "0", "6"
+		case !ranged && stepped && first != "7":
+			last = "6"
+		case !ranged:
+			last = first
+		case last == "0" && first != "0": // FRI-SUN
+			last = "7"
+		}
+		if items[i] = first + "-" + last; stepped {
+			items[i] += "/" + step
+		}
+	}
+	bits, err := parseHours(strings.Join(items, ","))
+	if err == nil && bits>>8 != 0 {
+		err = strconv.ErrRange
+	}
+	return bits&0x7f | bits>>7&1, err
+}
+
+func weekdayNumber(s string) string {
+	if day, ok := weekdayNamed(s); ok {
+		return strconv.Itoa(int(day))
+	}
+	return s
+}
+
+func parseCron(spec string, zone *time.Location, bothDays bool) (*cronSpec, error) {
+	fields := strings.Fields(spec)
+	if len(fields) != len(cronFields) {
+		return nil, fmt.Errorf("cron %s has %s; it needs five: minute, hour, day of month, month, weekday",
+			text.Quote(spec), text.Count(len(fields), "field"))
+	}
+	starred := func(i int) bool { return strings.HasPrefix(fields[i], "*") }
+	c := &cronSpec{
+		zone:      zone,
+		fixedTime: !starred(0) && !starred(1),
+		eitherDay: !starred(2) && !starred(4) && !bothDays,
+	}
+	for i, bits := range []*uint64{&c.minute, &c.hour, &c.day, &c.month, &c.weekday} {
+		var err error
+		if *bits, err = cronFields[i].parse(fields[i]); err != nil {
+			return nil, fmt.Errorf("cron %s: %s is not a valid %s; use %s, alone or in lists, rising ranges and steps",
+				text.Quote(spec), text.Quote(fields[i]), cronFields[i].name, cronFields[i].allowed)
+		}
+	}
+	if c.nextReading(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
+		return nil, fmt.Errorf("cron %s never fires: no such month has that day; choose a day that exists", text.Quote(spec))
+	}
+	return c, nil
+}
+
+// checkSteps refuses a step larger than its field. Cron would accept it, and fire at the field's first value only.
+func checkSteps(fields []string) error {
+	for i, field := range fields[:min(len(fields), len(cronFields))] {
+		for item := range strings.SplitSeq(field, ",") {
+			_, step, _ := strings.Cut(item, "/")
+			f := cronFields[i]
+			if n, _ := strconv.Atoi(step); n > f.size {
+				hint := "list the months instead"
+				if f.unit != "" {
+					hint = fmt.Sprintf("use the interval %d%s instead", n, f.unit)
+				}
+				return fmt.Errorf("cron step %s is larger than the %s field, which starts again after %d; %s",
+					text.Quote(item), f.name, f.size, hint)
+			}
+		}
+	}
+	return nil
+}
+
+func (c *cronSpec) next(after time.Time) time.Time {
+	return firstInZone(c.zone, after, c.fixedTime, c.nextReading)
+}
+
+// nextReading is a [wallClock].
+func (c *cronSpec) nextReading(from time.Time) time.Time {
+	const longestGap = 40 // years from one 29 February to the next on the same weekday
+	t := from.Add(time.Minute - time.Nanosecond).Truncate(time.Minute)
+	for limit := t.AddDate(longestGap+1, 0, 0); t.Before(limit); {
+		year, month, day := t.Date()
+		switch {
+		case !has(c.month, int(month)):
+			t = time.Date(year, month+1, 1, 0, 0, 0, 0, time.UTC)
+		case !c.onDay(day, t.Weekday()):
+			t = time.Date(year, month, day+1, 0, 0, 0, 0, time.UTC)
+		case !has(c.hour, t.Hour()):
+			t = t.Truncate(time.Hour).Add(time.Hour)
+		case !has(c.minute, t.Minute()):
+			t = t.Add(time.Minute)
+		default:
+			return t
+		}
+	}
+	return time.Time{}
+}
+
+func (c *cronSpec) onDay(day int, weekday time.Weekday) bool {
+	if c.eitherDay {
+		return has(c.day, day) || has(c.weekday, int(weekday))
+	}
+	return has(c.day, day) && has(c.weekday, int(weekday))
+}
+
+func has(bits uint64, n int) bool { return bits&(1<<n) != 0 }

@@ -1,0 +1,214 @@
+package triggers
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pi-loop/pi-loop/internal/text"
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+const (
+	maxTrigger      = 1000 // bytes
+	hybridDebounce  = 30 * time.Second
+	hybridEventName = "tool_execution_start"
+	examples        = `such as 5m, "daily at 9am", "0 9 * * 1-5", "in 20m", "event NAME" or idle`
+)
+
+// Parse reads a whole trigger. A single word that looks like no schedule is an event's name.
+//
+// Times such as "in 20m" count from now. zone is an IANA name; empty means the one in the text, or the local one.
+func Parse(s, zone string, now time.Time) (loop.Trigger, error) {
+	if len(s) > maxTrigger {
+		return loop.Trigger{}, fmt.Errorf("the trigger is longer than %d bytes; give only the schedule or event here", maxTrigger)
+	}
+	words := strings.Fields(s)
+	if len(words) == 0 {
+		return loop.Trigger{}, errors.New("the trigger is empty; give one " + examples)
+	}
+	p := parser{words: words, zone: zone, now: now}
+	t, err := p.read()
+	switch {
+	case errors.Is(err, errNoTrigger) && len(words) == 1 && !slices.Contains(openers, p.peek(0)):
+		return loop.Trigger{Type: loop.Event, Source: words[0]}, checkEventName(words[0])
+	case errors.Is(err, errNoTrigger):
+		return t, fmt.Errorf("%s is not a trigger; give one %s", text.Quote(s), examples)
+	case err == nil && p.pos < len(words):
+		return t, fmt.Errorf("unexpected %s after the trigger %s; remove it",
+			text.Quote(strings.Join(words[p.pos:], " ")), text.Quote(strings.Join(words[:p.pos], " ")))
+	}
+	return t, err
+}
+
+// Cut returns how many of the leading words are a trigger, or 0 if they are ordinary text. Words that look like a
+// schedule but are not one give an error. The other parameters are those of [Parse].
+func Cut(words []string, zone string, now time.Time) (int, error) {
+	p := parser{words: words, zone: zone, now: now}
+	if _, err := p.read(); errors.Is(err, errNoTrigger) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	return p.pos, nil
+}
+
+// WithEvent makes a hybrid of a cron or an interval, with the default debounce. An empty name means the default event.
+func WithEvent(t loop.Trigger, name string) (loop.Trigger, error) {
+	if t.Type != loop.Cron && t.Type != loop.Interval {
+		return t, errors.New(`a hybrid trigger needs an interval or a cron; write "cron:5m event:NAME"`)
+	}
+	name = cmp.Or(name, hybridEventName)
+	return loop.Trigger{
+		Type: loop.Hybrid, Cron: t.Schedule, TZ: t.TZ,
+		Event: loop.EventSource{Source: name}, DebounceMs: hybridDebounce.Milliseconds(),
+	}, checkEventName(name)
+}
+
+var errNoTrigger = errors.New("not a trigger")
+
+// openers begin a trigger or an ordinary sentence, according to what follows them.
+var openers = []string{"every", "each", "in", "at", "on", "cron", "hybrid"}
+
+// A parser consumes words from the front of a command line.
+type parser struct {
+	words []string
+	pos   int
+	// glued is a keyword and colon already consumed from the front of the word at pos, as in "cron:5m".
+	glued int
+	zone  string
+	now   time.Time
+}
+
+// word returns the word i places ahead as it was typed, or "" past the end.
+func (p *parser) word(i int) string {
+	switch {
+	case p.pos+i >= len(p.words):
+		return ""
+	case i == 0:
+		return p.words[p.pos][p.glued:]
+	}
+	return p.words[p.pos+i]
+}
+
+// peek is word in lower case.
+func (p *parser) peek(i int) string { return strings.ToLower(p.word(i)) }
+
+// take consumes up to n words and returns them as they were typed.
+func (p *parser) take(n int) string {
+	var taken []string
+	for ; n > 0 && p.pos < len(p.words); n-- {
+		taken = append(taken, p.word(0))
+		p.pos, p.glued = p.pos+1, 0
+	}
+	return strings.Join(taken, " ")
+}
+
+// keyword consumes name, "name:", or the front of "name:value".
+func (p *parser) keyword(name string) bool {
+	word := p.word(0)
+	head, tail, _ := strings.Cut(word, ":")
+	if !strings.EqualFold(head, name) {
+		return false
+	}
+	if tail == "" {
+		p.take(1)
+	} else {
+		p.glued += len(word) - len(tail)
+	}
+	return true
+}
+
+// read parses one trigger and checks that it can fire.
+func (p *parser) read() (loop.Trigger, error) {
+	t, err := p.trigger()
+	if err != nil {
+		return t, err
+	}
+	if _, err := loadZone(p.zone); err != nil {
+		return t, err
+	}
+	if isCron(t) || t.Type == loop.Once {
+		t.TZ = p.zone
+	}
+	_, err = Compile(t)
+	return t, err
+}
+
+func (p *parser) trigger() (loop.Trigger, error) {
+	if p.peek(0) == "idle" {
+		p.take(1)
+		return loop.Trigger{Type: loop.SelfPaced}, nil
+	}
+	hybrid := p.keyword("hybrid")
+	if p.keyword("event") || p.keyword("when") {
+		return p.eventFirst(hybrid)
+	}
+	colon := strings.HasPrefix(p.peek(0), "cron:")
+	labelled := p.keyword("cron")
+	t, err := p.schedule()
+	switch {
+	case errors.Is(err, errNoTrigger) && colon:
+		return t, fmt.Errorf("%s after cron: is not a schedule; write cron:5m or cron:0 9 * * *", text.Quote(p.word(0)))
+	case errors.Is(err, errNoTrigger):
+		p.pos, p.glued = 0, 0
+		return t, err
+	case err != nil:
+		return t, err
+	}
+	if p.peek(0) == "+" && strings.HasPrefix(p.peek(1), "event") {
+		p.take(1)
+	}
+	if (labelled || hybrid || strings.HasPrefix(p.peek(0), "event:")) && p.keyword("event") {
+		if p.word(0) == "" {
+			return t, checkEventName("")
+		}
+		return WithEvent(t, p.take(1))
+	}
+	if hybrid {
+		return WithEvent(t, "")
+	}
+	return t, nil
+}
+
+// eventFirst reads what follows the word "event": a name, and for a hybrid in that order, its schedule.
+func (p *parser) eventFirst(hybrid bool) (loop.Trigger, error) {
+	name := p.take(1)
+	if !hybrid && !strings.HasPrefix(p.peek(0), "cron:") {
+		return loop.Trigger{Type: loop.Event, Source: name}, checkEventName(name)
+	}
+	p.keyword("cron")
+	t, err := p.schedule()
+	if err != nil && !errors.Is(err, errNoTrigger) {
+		return t, err
+	}
+	return WithEvent(t, name)
+}
+
+var eventName = regexp.MustCompile(`^[^\s\pC]{1,200}$`)
+
+func checkEventName(name string) error {
+	if !eventName.MatchString(name) {
+		return fmt.Errorf(`%s is not an event name; give one word of up to 200 characters, as in "event agent_end"`, text.Quote(name))
+	}
+	return nil
+}
+
+// setZone records a zone that is named in the text.
+func (p *parser) setZone(name string) error {
+	if name == "" {
+		return errors.New(`the zone prefix names no zone; write "CRON_TZ=Europe/Berlin 0 9 * * *"`)
+	}
+	if _, err := loadZone(name); err != nil {
+		return err
+	}
+	if p.zone != "" && p.zone != name {
+		return fmt.Errorf("two zones are given, %s and %s; keep one", text.Quote(p.zone), text.Quote(name))
+	}
+	p.zone = name
+	return nil
+}

@@ -1,0 +1,132 @@
+// Package triggers reads what people type to say when a loop fires, and works out the times.
+//
+// [Parse] turns text into the stored form, a [loop.Trigger]. [Compile] turns that into a [Schedule] and an event
+// filter. [Cut] finds where a trigger ends in a command line, and [Describe] puts one into words.
+package triggers
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/pi-loop/pi-loop/internal/text"
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+// A Schedule is a series of instants, called slots. The zero Schedule has none.
+type Schedule struct {
+	every time.Duration
+	once  time.Time
+	cron  *cronSpec
+}
+
+// Next returns the first slot later than after, or the zero time if there is none. An interval has no fixed phase:
+// its next slot is one interval later.
+func (s Schedule) Next(after time.Time) time.Time {
+	switch {
+	case s.every > 0:
+		return after.Add(s.every)
+	case s.cron != nil:
+		return s.cron.next(after)
+	case s.once.After(after):
+		return s.once
+	}
+	return time.Time{}
+}
+
+// Between counts the slots later than cursor and not later than until. It returns the last of them, or cursor if
+// there is none.
+func (s Schedule) Between(cursor, until time.Time) (last time.Time, n int) {
+	if s.every > 0 {
+		steps := max(until.Sub(cursor)/s.every, 0)
+		return cursor.Add(steps * s.every), int(steps)
+	}
+	for {
+		next := s.Next(cursor)
+		if next.IsZero() || next.After(until) {
+			return cursor, n
+		}
+		cursor, n = next, n+1
+	}
+}
+
+// Upcoming returns the first slot later than both cursor and now, keeping an interval in step with cursor.
+func (s Schedule) Upcoming(cursor, now time.Time) time.Time {
+	if s.every > 0 {
+		cursor, _ = s.Between(cursor, now)
+	} else if now.After(cursor) {
+		cursor = now
+	}
+	return s.Next(cursor)
+}
+
+// Stranded reports whether the clock has gone back so far behind cursor that the schedule should start again from
+// now. Smaller steps are waited out, so that a corrected clock does not run a slot twice; for a job at a fixed time
+// of day that means up to three hours, as in Vixie cron.
+func (s Schedule) Stranded(cursor, now time.Time) bool {
+	ahead := cursor.Sub(now)
+	switch {
+	case s.every > 0:
+		return ahead > time.Second
+	case s.cron != nil && s.cron.fixedTime:
+		return ahead > 3*time.Hour
+	case s.cron != nil:
+		return ahead > time.Minute
+	}
+	return false
+}
+
+// Compiled is a trigger that is ready to be evaluated. It is safe for concurrent use.
+type Compiled struct {
+	Schedule Schedule
+	filter   filter
+}
+
+// Matches reports whether an event with this JSON payload passes the trigger's filter.
+func (c Compiled) Matches(payload []byte) bool { return c.filter == nil || c.filter(payload) }
+
+// Compile checks a stored trigger and prepares it.
+func Compile(t loop.Trigger) (c Compiled, err error) {
+	switch t.Type {
+	case loop.Interval, loop.Cron, loop.Hybrid:
+		c.Schedule, err = compileRecurring(t)
+	case loop.Once:
+		if c.Schedule.once, err = time.Parse(time.RFC3339, t.Schedule); err != nil {
+			err = fmt.Errorf("%s is not an RFC 3339 time", text.Quote(t.Schedule))
+		}
+	case loop.Event, loop.SelfPaced:
+	default:
+		err = fmt.Errorf("unknown trigger type %s", text.Quote(string(t.Type)))
+	}
+	if err != nil || t.Type != loop.Event && t.Type != loop.Hybrid {
+		return c, err
+	}
+	if t.Listens().Source == "" {
+		return c, errors.New("the trigger names no event")
+	}
+	c.filter, err = compileFilter(t.Listens().Filter)
+	return c, err
+}
+
+func compileRecurring(t loop.Trigger) (Schedule, error) {
+	spec := recurring(t)
+	if !isCron(t) {
+		every, err := parseInterval(spec)
+		return Schedule{every: every}, err
+	}
+	zone, err := loadZone(t.TZ)
+	if err != nil {
+		return Schedule{}, err
+	}
+	cron, err := parseCron(spec, zone, t.BothDays)
+	return Schedule{cron: cron}, err
+}
+
+// recurring returns the cron or the duration of a trigger that has one.
+func recurring(t loop.Trigger) string { return cmp.Or(t.Schedule, t.Cron) }
+
+func isCron(t loop.Trigger) bool {
+	return t.Type == loop.Cron || t.Type == loop.Hybrid && len(strings.Fields(t.Cron)) > 1
+}

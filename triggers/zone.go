@@ -1,0 +1,74 @@
+package triggers
+
+import (
+	"fmt"
+	"time"
+	_ "time/tzdata" // Windows and small containers have no zone files.
+
+	"github.com/pi-loop/pi-loop/internal/text"
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+// Zone returns the zone in which a trigger's times are read: its own if it names a valid one, or else the local one.
+func Zone(t loop.Trigger) *time.Location {
+	zone, err := loadZone(t.TZ)
+	if err != nil {
+		return time.Local
+	}
+	return zone
+}
+
+func loadZone(name string) (*time.Location, error) {
+	if name == "" {
+		return time.Local, nil
+	}
+	zone, err := time.LoadLocation(name)
+	if err != nil {
+		return nil, fmt.Errorf("unknown time zone %s; use an IANA name with its capitals, such as Europe/Berlin or UTC", text.Quote(name))
+	}
+	return zone, nil
+}
+
+// A wallClock returns the first reading at or after from that it wants, or the zero time. Readings are given as UTC
+// times, in which every day has 24 hours.
+type wallClock func(from time.Time) time.Time
+
+// firstInZone returns the first instant later than after at which zone's clocks show a wanted reading.
+//
+// It walks the periods in which the zone's offset is constant. With fixedTime, a reading that a period's end skips
+// counts at that end, and a reading that a period's start repeats does not count again.
+func firstInZone(zone *time.Location, after time.Time, fixedTime bool, wanted wallClock) time.Time {
+	for at := after.Add(time.Nanosecond).In(zone); ; {
+		start, end := at.ZoneBounds()
+		if !end.IsZero() && !end.After(at) { // Go ends a leap year's last computed period a day early.
+			end = at.Add(24 * time.Hour)
+		}
+		offset := offsetAt(at)
+		from := at.UTC().Add(offset)
+		if fixedTime && !start.IsZero() {
+			// Clocks showed this just before the period began. It is later than from if they were put back, and it
+			// opens the gap if they were put forward.
+			shown := start.UTC().Add(offsetAt(start.Add(-time.Second)))
+			if shown.After(from) || at.Equal(start) {
+				from = shown
+			}
+		}
+		reading := wanted(from)
+		if reading.IsZero() {
+			return reading
+		}
+		found := reading.Add(-offset).In(zone)
+		if found.Before(at) {
+			return at
+		}
+		if end.IsZero() || found.Before(end) {
+			return found
+		}
+		at = end
+	}
+}
+
+func offsetAt(t time.Time) time.Duration {
+	_, seconds := t.Zone()
+	return time.Duration(seconds) * time.Second
+}
