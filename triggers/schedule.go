@@ -40,8 +40,8 @@ func (s Schedule) Next(after time.Time) time.Time {
 // there is none.
 func (s Schedule) Between(cursor, until time.Time) (last time.Time, n int) {
 	if s.every > 0 {
-		steps := max(until.Sub(cursor)/s.every, 0)
-		return cursor.Add(steps * s.every), int(steps)
+		whole := max(until.Sub(cursor), 0).Truncate(s.every)
+		return cursor.Add(whole), int(whole / s.every)
 	}
 	for {
 		next := s.Next(cursor)

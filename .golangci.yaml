@@ -1,0 +1,66 @@
+version: "2"
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/pi-loop/pi-loop]
+
+linters:
+  enable: [bodyclose, depguard, durationcheck, errorlint, gocritic, nolintlint, revive, unconvert, unparam, usestdlibvars]
+  exclusions:
+    presets: [std-error-handling]
+  settings:
+    staticcheck:
+      # Errors here are sentences for users, and some end in a question.
+      checks: [all, -ST1005]
+    revive:
+      rules:
+        - name: exported
+        - name: package-comments
+        - name: context-as-argument
+        - name: indent-error-flow
+        - name: unused-parameter
+        - name: var-naming
+    # Imports point down the layers in docs/architecture.md. Each rule lists what its packages may import.
+    depguard:
+      rules:
+        plumbing-knows-nothing-of-loops:
+          files: ["**/internal/{jsonfile,text,proc}/*.go", "!$test"]
+          deny:
+            - { pkg: github.com/pi-loop/pi-loop, desc: the lowest layer imports no other }
+        records-need-only-the-standard-library:
+          files: ["**/loop/*.go"]
+          allow: [$gostd]
+        parts-do-not-know-each-other:
+          files: ["**/{triggers,bindings,widget,settings,subagent}/*.go", "**/internal/{store,trust}/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/pi-loop/pi-loop/loop
+            - github.com/pi-loop/pi-loop/internal/jsonfile
+            - github.com/pi-loop/pi-loop/internal/text
+          deny:
+            - { pkg: github.com/pi-loop/pi-loop, desc: these packages stand on the records and the plumbing alone }
+        engine-knows-no-front:
+          files: ["**/internal/engine/*.go", "!$test"]
+          deny:
+            - { pkg: github.com/pi-loop/pi-loop/internal/ops, desc: operations stand on the engine }
+            - &extension { pkg: github.com/pi-loop/pi-loop/extension, desc: the chat front stands on this package }
+            - &pibridge { pkg: github.com/pi-loop/pi-loop/internal/pibridge, desc: pi is only one of the hosts }
+            - &cli { pkg: github.com/pi-loop/pi-loop/internal/cli, desc: only cmd imports the command line }
+        operations-serve-every-front:
+          files: ["**/internal/ops/*.go", "!$test"]
+          deny: [*extension, *pibridge, *cli]
+        extension-serves-every-host:
+          files: ["**/extension/*.go", "!$test"]
+          deny: [*pibridge, *cli]
+        bridge:
+          files: ["**/internal/pibridge/*.go"]
+          deny: [*cli]
+        main-functions-only:
+          files: ["**/cmd/**"]
+          allow: [$gostd, github.com/pi-loop/pi-loop/internal/cli]
+        test-rigs-stay-out-of-the-binary:
+          files: ["$all", "!$test", "!**/e2e/**", "!**/bench/**"]
+          deny:
+            - { pkg: github.com/pi-loop/pi-loop/e2e, desc: the scripted model is never linked into the product }

@@ -1,0 +1,42 @@
+LINT := .tools/lint/node_modules/.bin
+GOBIN := $(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin)
+BUILD := CGO_ENABLED=0 go build -trimpath -ldflags=-s
+
+.PHONY: build run install test race lint cross bench
+
+build:
+	$(BUILD) -o bin/pi-loop ./cmd/pi-loop
+
+run: build
+	@go build -o .tools/bin/try ./e2e/try
+	@.tools/bin/try $(ARGS)
+
+install:
+	$(BUILD) -o "$(GOBIN)/pi-loop" ./cmd/pi-loop
+	"$(GOBIN)/pi-loop" install
+
+# Go's test cache cannot see the programs that the tests start, so -count=1.
+test:
+	@scripts/tool pi-0.73 pi-1.10 tmux
+	go test -count=1 -parallel=6 ./...
+
+# The binary that real pi starts is built with the detector too.
+race:
+	@scripts/tool pi-0.73 pi-1.10 tmux
+	go test -count=1 -parallel=4 -race -timeout=20m ./...
+
+lint:
+	@scripts/tool golangci-lint lint
+	go vet ./...
+	.tools/bin/golangci-lint run
+	$(LINT)/tsc
+	$(LINT)/biome ci
+
+cross:
+	for os in linux darwin windows; do for arch in amd64 arm64; do \
+		GOOS=$$os GOARCH=$$arch $(BUILD) -o /dev/null ./cmd/pi-loop || exit 1; \
+	done; done
+
+bench:
+	@scripts/tool pi-0.73 pi-1.10
+	go run ./bench

@@ -1,0 +1,10 @@
+// Command pi-loop runs prompts for the pi coding agent on a schedule or on an event.
+package main
+
+import (
+	"os"
+
+	"github.com/pi-loop/pi-loop/internal/cli"
+)
+
+func main() { os.Exit(cli.Main(os.Args[1:])) }

@@ -1,0 +1,273 @@
+package extension
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/pi-loop/pi-loop/internal/ops"
+	"github.com/pi-loop/pi-loop/internal/text"
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+// A Command is typed by the user, after a slash.
+type Command struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+}
+
+// Commands returns the slash commands to offer.
+func Commands() []Command {
+	return []Command{
+		{"loop", "Run a prompt on a schedule or an event: /loop 5m check the deploy"},
+		{"loop-resume", "Resume a loop and run it in this session; without an id, choose which loops run here"},
+		{"loop-activate", "The same as /loop-resume"},
+		{"loop-fire", "Run a loop once, now"},
+		{"loop-settings", "Change pi-loop's settings"},
+	}
+}
+
+// Command runs one of [Commands] with the rest of its line. Replies and errors go to [Host.Notify]. It returns when
+// any dialog that it opened is closed, or ctx ends.
+func (s *Session) Command(ctx context.Context, name, args string) {
+	u, args := s.ask(ctx), strings.TrimSpace(args)
+	var err error
+	switch name {
+	case "loop":
+		err = u.loopCommand(args)
+	case "loop-resume", "loop-activate":
+		if args == "" {
+			err = u.bindingsMenu()
+		} else {
+			err = u.onLoop(verbNamed("resume"), args)
+		}
+	case "loop-fire":
+		err = u.onLoop(verbNamed("fire"), args)
+	case "loop-settings":
+		err = u.settingsCommand(args)
+	default:
+		err = fmt.Errorf("there is no command %s", text.Quote(name))
+	}
+	if err != nil {
+		s.notify(Error, err.Error())
+	}
+}
+
+// A verb is something that the user can do to one loop, by name or from a menu.
+type verb struct {
+	name, label string
+	// offered says whether menus and completions show the verb for a loop.
+	offered func(ops.View) bool
+	run     func(u user, id string) error
+}
+
+func verbs() []verb {
+	always := func(ops.View) bool { return true }
+	sound := func(v ops.View) bool { return v.Status != ops.Broken }
+	return []verb{
+		{"inspect", "Show details", always, user.inspect},
+		{"edit", "Edit", always, user.editMenu},
+		{"pause", "Pause", func(v ops.View) bool { return v.Status == loop.Active }, user.pause},
+		{"resume", "Resume", func(v ops.View) bool { return sound(v) && !v.Armed }, user.resume},
+		{"fire", "Fire now", sound, user.fire},
+		{"history", "History", always, user.history},
+		{"delete", "Delete", always, user.delete},
+	}
+}
+
+func verbNamed(name string) verb {
+	for _, v := range verbs() {
+		if v.name == name {
+			return v
+		}
+	}
+	return verb{}
+}
+
+// otherVerbs are what people try for the real ones. Taken as a goal, each would start a loop.
+var otherVerbs = map[string]string{
+	"stop": "pause", "cancel": "pause", "off": "pause", "start": "resume", "remove": "delete", "rm": "delete",
+	"clear": "delete", "kill": "delete", "status": "list", "ls": "list", "show": "inspect", "view": "inspect",
+	"run": "fire", "log": "history", "logs": "history", "settings": "help", "create": "help", "?": "help", "-h": "help",
+}
+
+func subcommands() []string {
+	names := []string{"list", "prune", "help"}
+	for _, v := range verbs() {
+		names = append(names, v.name)
+	}
+	return names
+}
+
+func cutWord(s string) (first, rest string) {
+	if i := strings.IndexFunc(s, unicode.IsSpace); i >= 0 {
+		return s[:i], strings.TrimSpace(s[i:])
+	}
+	return s, ""
+}
+
+func (u user) loopCommand(args string) error {
+	first, rest := cutWord(args)
+	name := strings.ToLower(first)
+	id, options := cutWord(rest)
+	switch {
+	case args == "":
+		return u.mainMenu()
+	case args == "--help", name == "help" && rest == "":
+		u.notify(Info, help())
+		return nil
+	case name == "list" && rest == "":
+		return u.list()
+	case name == "prune" && rest == "":
+		pruned, err := u.loops.Prune()
+		return u.reply("Removed "+text.Count(len(pruned), "ended loop")+".", err)
+	case name == "edit" && options != "" && looksLikeID(id):
+		values, err := ops.ParseEdit(options)
+		if err != nil {
+			return err
+		}
+		return u.edit(id, values)
+	case verbNamed(name).run != nil && options == "":
+		return u.onLoop(verbNamed(name), id)
+	case slices.Contains(subcommands(), name):
+		return fmt.Errorf("/loop %s is a command, and does not take %s; see /loop help. For a goal that begins with this word, write /loop idle %s",
+			name, text.Quote(rest), text.Brief(args, 40))
+	}
+	if options == "" && (id == "" || id == "all" || looksLikeID(id)) {
+		for _, near := range []string{otherVerbs[name], text.Nearest(name, subcommands())} {
+			if near != "" {
+				return fmt.Errorf("there is no /loop %s; did you mean /loop %s? For a goal, write /loop idle %s", name, near, args)
+			}
+		}
+	}
+	return u.create(args)
+}
+
+func looksLikeID(s string) bool { return s != "" && strings.Trim(ops.ID(s), "0123456789") == "" }
+
+// onLoop applies a verb to the loop with this id, or to one that the user picks.
+func (u user) onLoop(v verb, id string) error {
+	if id != "" {
+		return v.run(u, id)
+	}
+	if !u.hasDialogs() {
+		return fmt.Errorf("say which loop, as in /loop %s 1", v.name)
+	}
+	picked, ok, err := u.pickLoop(v.label+": which loop?", v.offered)
+	if !ok {
+		return err
+	}
+	return u.confirmed(v, picked)
+}
+
+func (u user) reply(message string, err error) error {
+	if err == nil {
+		u.notify(Info, message)
+	}
+	return err
+}
+
+func (u user) create(line string) error {
+	values, err := ops.ParseCreate(line, u.loops.Now())
+	if err != nil {
+		return err
+	}
+	v, err := u.loops.Create(values, loop.User)
+	return u.reply(v.Reply("created"), err)
+}
+
+func (u user) edit(id string, values ops.Values) error {
+	v, err := u.loops.Edit(id, values, loop.User)
+	return u.reply(v.Reply("edited"), err)
+}
+
+func (u user) inspect(id string) error {
+	v, err := u.loops.Get(id)
+	return u.reply(v.Details(), err)
+}
+
+func (u user) pause(id string) error {
+	v, err := u.loops.Pause(id, loop.User)
+	return u.reply(pausedReply(v), err)
+}
+
+func (u user) resume(id string) error {
+	v, err := u.loops.Resume(id, loop.User)
+	return u.reply(v.Reply("resumed"), err)
+}
+
+func (u user) delete(id string) error {
+	v, err := u.loops.Delete(id)
+	return u.reply(fmt.Sprintf("Loop #%s deleted", v.ID), err)
+}
+
+func (u user) fire(id string) error {
+	v, err := u.loops.Get(id)
+	switch {
+	case err != nil:
+		return err
+	case v.Status == ops.Broken:
+		return fmt.Errorf("loop #%s is broken: %s; edit or delete it", v.ID, v.StatusReason)
+	case u.loops.Engine == nil:
+		return errors.New("loops fire only in an interactive session; open pi without --print")
+	}
+	if err = u.loops.Engine.Fire(v.Loop); err == nil && u.loops.Engine.Waiting(v.ID) {
+		u.notify(Info, fmt.Sprintf("Loop #%s fires as soon as it can.", v.ID))
+	}
+	return err
+}
+
+func (u user) history(id string) error {
+	const shown = 20
+	v, runs, err := u.loops.History(id)
+	lines := []string{fmt.Sprintf("Loop #%s: %s", v.ID, text.Count(len(runs), "run"))}
+	if len(runs) > shown {
+		lines[0] += fmt.Sprintf("; the last %d are here, and `pi-loop history %s` has all", shown, v.ID)
+	}
+	for _, run := range runs[max(len(runs)-shown, 0):] {
+		lines = append(lines, ops.RunLine(run))
+	}
+	return u.reply(strings.Join(lines, "\n"), err)
+}
+
+// list opens the scrolling list where the host has one, and prints the loops elsewhere.
+func (u user) list() error {
+	views, err := u.loops.List()
+	browser, ok := u.host.(Browser)
+	if err != nil || !ok || len(views) == 0 {
+		return u.reply(listReply(views), err)
+	}
+	items := make([]Item, len(views))
+	for i, v := range views {
+		items[i] = Item{ID: v.ID, Lines: v.Card(), Mine: v.Bound}
+	}
+	id, shown := browser.Browse(u.ctx, items)
+	if !shown {
+		return u.reply(listReply(views), nil)
+	} else if id == "" {
+		return nil
+	}
+	return u.loopMenu(id)
+}
+
+func help() string {
+	lines := []string{
+		"/loop TRIGGER PROMPT [options]    make a loop",
+		"/loop TEXT                        work on a goal, at the agent's own pace",
+		"/loop                             menu",
+		"/loop list | prune",
+		"/loop inspect | edit | pause | resume | fire | history | delete ID",
+		"/loop-resume [ID]                 run stored loops in this session",
+		"/loop-fire [ID], /loop-settings",
+		"",
+		"Triggers: 5m · 1h30m · daily at 9am · weekdays at 09:30 · 0 9 * * 1-5 · in 20m · at 15:30 · event agent_end · cron:5m event:NAME",
+		"",
+	}
+	for _, o := range ops.Flags(false) {
+		lines = append(lines, fmt.Sprintf("--%-13s %s", o.Flag, o.Help))
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,84 @@
+package extension
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/pi-loop/pi-loop/internal/engine"
+	"github.com/pi-loop/pi-loop/internal/jsonfile"
+	"github.com/pi-loop/pi-loop/internal/text"
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+// fireEvent is emitted for each fire. Another extension may emit it to wake the agent.
+const fireEvent = "loop:fire"
+
+type fireDetails struct {
+	LoopID    string       `json:"loopId"`
+	IterID    int          `json:"iterId,omitempty"`
+	Prompt    string       `json:"prompt,omitempty"`
+	Trigger   loop.Trigger `json:"trigger"`
+	Timestamp loop.Millis  `json:"timestamp"`
+	// FireCount is the number of fires merged into this one.
+	FireCount int           `json:"fireCount"`
+	Recurring bool          `json:"recurring"`
+	ReadOnly  bool          `json:"readOnly,omitempty"`
+	AutoTask  bool          `json:"autoTask,omitempty"`
+	Priority  loop.Priority `json:"priority,omitempty"`
+}
+
+func describeFire(f engine.Fire) fireDetails {
+	l := f.Loop
+	return fireDetails{
+		LoopID: l.ID, IterID: f.Run.IterID, Trigger: l.Trigger, Timestamp: loop.At(f.Run.StartedAt), FireCount: f.Run.Merged,
+		Recurring: l.Recurring, ReadOnly: l.ReadOnly, AutoTask: l.AutoTask, Priority: l.Priority,
+	}
+}
+
+func (s *Session) announce(f engine.Fire) {
+	if bus, ok := s.host.(Bus); ok && !f.Guest {
+		details := describeFire(f)
+		details.Prompt = f.Loop.Prompt
+		payload, _ := jsonfile.Marshal(details) // plain fields always encode
+		bus.Emit(fireEvent, payload)
+	}
+}
+
+// Event offers an event to the loops that listen for it. The host must not pass back what [Bus.Emit] gave it.
+func (s *Session) Event(e Event) {
+	if e.FromLoop || s.loops.Engine == nil {
+		return
+	}
+	s.loops.Engine.Event(engine.Event{Name: e.Name, Payload: e.Payload})
+	if e.Name != fireEvent {
+		return
+	}
+	guest, err := parseGuest(e.Payload)
+	if err == nil {
+		s.loops.Engine.Host(guest)
+	} else if s.guestRefused.CompareAndSwap(false, true) {
+		s.notify(Warning, "A loop:fire event from another extension was ignored: "+err.Error())
+	}
+}
+
+func parseGuest(payload []byte) (loop.Loop, error) {
+	var p struct {
+		LoopID   json.RawMessage `json:"loopId"`
+		Prompt   string          `json:"prompt"`
+		ReadOnly bool            `json:"readOnly"`
+		Priority loop.Priority   `json:"priority"`
+	}
+	if json.Unmarshal(payload, &p) != nil || strings.TrimSpace(p.Prompt) == "" || utf8.RuneCountInString(p.Prompt) > loop.MaxPrompt {
+		return loop.Loop{}, errors.New("it needs a prompt of up to 32768 characters, and may have loopId, priority and readOnly")
+	}
+	switch p.Priority {
+	case "", loop.Defer, loop.Normal, loop.Urgent, loop.Critical:
+	default:
+		return loop.Loop{}, errors.New("its priority must be defer, normal, urgent or critical")
+	}
+	id := cmp.Or(text.Clip(text.Line(strings.Trim(string(p.LoopID), `"`)), 24), "external")
+	return loop.Loop{ID: id, Prompt: p.Prompt, ReadOnly: p.ReadOnly, Priority: p.Priority}, nil
+}

@@ -1,0 +1,115 @@
+package extension
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+// A Host is a chat with an agent in it. It may also be a [Display], a [Dialogs], a [Browser] and a [Bus].
+//
+// Methods are called from several goroutines. Those without a context must return promptly, and must not call the
+// [Session].
+type Host interface {
+	// Send gives the agent a prompt. The channel gets one value when the agent has finished with it, or soon after ctx
+	// ends. A host that cannot take the prompt now returns [ErrBusy], and calls [Session.SetActivity] when it can.
+	Send(ctx context.Context, p Prompt) (<-chan Outcome, error)
+	// Notify shows the user a message, which the agent does not see.
+	Notify(level Level, message string)
+}
+
+// ErrBusy says that the agent did not see a prompt, and that it should be offered again later.
+var ErrBusy = errors.New("the agent is busy")
+
+// A Prompt is one fire of a loop.
+type Prompt struct {
+	// Text is for the model, and Summary is the one line to show in its place.
+	Text    string `json:"text"`
+	Summary string `json:"summary"`
+	// Steer allows the prompt into a turn that is running.
+	Steer bool `json:"steer"`
+	// AllowTools, unless it is nil, names the only tools that may run during the turn. The host must block the rest.
+	AllowTools []string `json:"allowTools"`
+	// Details is a JSON object to store with the message.
+	Details json.RawMessage `json:"details"`
+}
+
+// An Outcome is how the turn for a [Prompt] ended.
+type Outcome struct {
+	// Status is succeeded, failed, cancelled, or orphaned if the host lost sight of the turn.
+	Status loop.RunStatus `json:"status"`
+	// Unseen means that a steering prompt never reached the model. It is offered again, and Status is ignored.
+	Unseen bool `json:"unseen"`
+	// Interrupted means that the user stopped the turn, and is there to be asked about the loop.
+	Interrupted bool        `json:"interrupted"`
+	Answer      string      `json:"answer"`
+	Error       string      `json:"error"`
+	Model       string      `json:"model"`
+	Tokens      loop.Tokens `json:"tokens"`
+	// CostUSD is nil when the model's price is not known.
+	CostUSD *float64 `json:"costUsd"`
+}
+
+// Activity is what the agent is doing. The zero value is idle.
+type Activity struct {
+	// Busy is true from the start of a turn until nothing more follows from it.
+	Busy bool `json:"busy"`
+	// Steerable is true while a prompt could join the running turn.
+	Steerable bool `json:"steerable"`
+	// Queued is true while messages from the user wait.
+	Queued bool `json:"queued"`
+}
+
+// Level is the weight of a message.
+type Level string
+
+// The levels.
+const (
+	Info    Level = "info"
+	Warning Level = "warning"
+	Error   Level = "error"
+)
+
+// A Display has room for the widget and the status line.
+type Display interface {
+	// Show replaces both. No lines, or an empty status, removes that part.
+	Show(widget []string, status string)
+}
+
+// Dialogs asks the user. Each method returns false if the user cancels or ctx ends.
+type Dialogs interface {
+	Select(ctx context.Context, title string, options []string) (string, bool)
+	// Input asks for text. If there is an initial text, the user edits it.
+	Input(ctx context.Context, title, initial string) (string, bool)
+}
+
+// A Browser shows a list that scrolls.
+type Browser interface {
+	// Browse returns the id of the item that the user chose, or "". shown is false if this screen has no such list.
+	Browse(ctx context.Context, items []Item) (id string, shown bool)
+}
+
+// An Item is one loop in a [Browser].
+type Item struct {
+	ID    string   `json:"id"`
+	Lines []string `json:"lines"`
+	// Mine is true for a loop that is bound to this session.
+	Mine bool `json:"mine"`
+}
+
+// A Bus carries named events between the host, its extensions and the loops.
+type Bus interface {
+	Emit(name string, payload json.RawMessage)
+	// Watch replaces the set of names that the host passes to [Session.Event].
+	Watch(names []string)
+}
+
+// An Event is something that happened in the host.
+type Event struct {
+	Name    string
+	Payload json.RawMessage
+	// FromLoop marks an event that a loop's own turn raised. It triggers no loop.
+	FromLoop bool
+}

@@ -1,0 +1,43 @@
+package extension
+
+import (
+	"cmp"
+	"slices"
+	"sync/atomic"
+
+	"github.com/pi-loop/pi-loop/widget"
+)
+
+// defaultWidth serves a host that does not say how wide it is.
+const defaultWidth = 100
+
+// screen remembers what is on show, so that the host hears only of changes.
+type screen struct {
+	width  atomic.Int64
+	lines  []string
+	status string
+}
+
+// SetWidth says how many columns the widget has.
+func (s *Session) SetWidth(columns int) {
+	s.screen.width.Store(int64(columns))
+	s.wake()
+}
+
+// draw is called after each step of the engine, which is often enough for a countdown in seconds.
+func (s *Session) draw() {
+	display, ok := s.host.(Display)
+	if !ok {
+		return
+	}
+	views, _ := s.loops.List() // the cause is the engine's Problem
+	snapshot := widget.Snapshot{Now: s.loops.Now(), Problem: s.loops.Engine.Problem()}
+	for _, v := range views {
+		snapshot.Rows = append(snapshot.Rows, v.Row())
+	}
+	lines := widget.Lines(snapshot, cmp.Or(int(s.screen.width.Load()), defaultWidth))
+	if status := widget.Status(snapshot); status != s.screen.status || !slices.Equal(lines, s.screen.lines) {
+		s.screen.lines, s.screen.status = lines, status
+		display.Show(lines, status)
+	}
+}

@@ -1,0 +1,180 @@
+// Package extension attaches pi-loop to a chat. The pi adapter is one such chat; any Go program can be another by
+// implementing [Host].
+//
+// Call [Attach] for each chat session. Offer the model [Tools] and the user [Commands], and pass their calls to
+// [Session.CallTool] and [Session.Command].
+package extension
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pi-loop/pi-loop/bindings"
+	"github.com/pi-loop/pi-loop/internal/engine"
+	"github.com/pi-loop/pi-loop/internal/jsonfile"
+	"github.com/pi-loop/pi-loop/internal/ops"
+	"github.com/pi-loop/pi-loop/internal/store"
+	"github.com/pi-loop/pi-loop/internal/text"
+	"github.com/pi-loop/pi-loop/loop"
+	"github.com/pi-loop/pi-loop/settings"
+)
+
+// Options say which session to attach to.
+type Options struct {
+	// Dir is the project's folder, and SessionID names the chat. Both are required.
+	Dir, SessionID string
+	// Passive is for a chat that ends after one answer: loops can be made and changed, and none fires.
+	Passive bool
+	// Activity is what the agent is doing at the start.
+	Activity Activity
+}
+
+// A Session is pi-loop attached to one chat. It is safe for concurrent use.
+type Session struct {
+	host   Host
+	loops  *ops.Service
+	chat   *chat
+	screen screen
+	config atomic.Pointer[settings.Settings]
+	// warned and watched are what the host was last told. Only the engine's reports use them.
+	warned, watched []string
+	guestRefused    atomic.Bool
+
+	ctx      context.Context
+	stop     context.CancelFunc
+	dialogs  sync.WaitGroup
+	closeLog func() error
+}
+
+// Attach starts the loops that are bound to the session. A fault in the project's files is shown to the user and is
+// no error here. The caller must call Close.
+func Attach(host Host, o Options) (*Session, error) {
+	if o.Dir == "" || o.SessionID == "" {
+		return nil, errors.New("attaching needs a project folder and a session id")
+	}
+	s := &Session{host: host, loops: &ops.Service{Dir: o.Dir, Now: time.Now}}
+	s.chat = &chat{session: s, activity: o.Activity, asking: map[string]bool{}}
+	config := s.loadSettings()
+	var err error
+	if s.loops.Store, err = ops.OpenStore(o.Dir, o.SessionID, config.LoopScope); err != nil {
+		return nil, err
+	}
+	s.loops.Bindings = &bindings.Set{}
+	if config.LoopScope != settings.Memory {
+		s.loops.Bindings = bindings.Open(store.Dir(o.Dir), o.SessionID)
+	}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	log := s.openLog(config.Debug)
+	if o.Passive {
+		return s, nil
+	}
+	s.loops.Engine = engine.New(engine.Config{
+		Store: s.loops.Store, Bindings: s.loops.Bindings, Session: o.SessionID,
+		Action:  s.actionFor,
+		Overdue: func(p loop.Priority) time.Duration { return s.config.Load().UrgentFlushThresholds[p] },
+		Stepped: s.stepped, Now: time.Now, Log: log,
+	})
+	s.mentionUnbound()
+	s.loops.Engine.Start()
+	return s, nil
+}
+
+// Close stops the loops, records the runs that it cuts short, and leaves the loops to other sessions. It does not
+// call the host afterwards.
+func (s *Session) Close() error {
+	s.stop()
+	var err error
+	if s.loops.Engine != nil {
+		err = s.loops.Engine.Close()
+	}
+	s.dialogs.Wait()
+	return errors.Join(err, s.closeLog())
+}
+
+// SetActivity says what the agent is doing now. Fires wait while it is busy.
+func (s *Session) SetActivity(a Activity) {
+	s.chat.setActivity(a)
+	s.wake()
+}
+
+func (s *Session) wake() {
+	if s.loops.Engine != nil {
+		s.loops.Engine.Wake()
+	}
+}
+
+func (s *Session) actionFor(l loop.Loop) engine.Action {
+	if l.Isolation == loop.InSubAgent {
+		return nil
+	}
+	return s.chat
+}
+
+func (s *Session) stepped(r engine.Report) {
+	s.loadSettings()
+	if bus, ok := s.host.(Bus); ok {
+		if names := append([]string{fireEvent}, r.Events...); !slices.Equal(names, s.watched) {
+			s.watched = names
+			bus.Watch(names)
+		}
+	}
+	for _, notice := range r.Notices {
+		s.notify(Warning, notice)
+	}
+	s.draw()
+}
+
+// loadSettings puts the file's present values in force, and gives each warning once.
+func (s *Session) loadSettings() settings.Settings {
+	config, warnings := settings.Load(s.loops.Dir)
+	s.config.Store(&config)
+	for _, warning := range warnings {
+		if !slices.Contains(s.warned, warning) {
+			s.notify(Warning, warning)
+		}
+	}
+	s.warned = warnings
+	return config
+}
+
+func (s *Session) openLog(debug bool) *slog.Logger {
+	s.closeLog = func() error { return nil }
+	if !debug {
+		return slog.New(slog.DiscardHandler)
+	}
+	dir := store.Dir(s.loops.Dir)
+	var file *os.File
+	err := errors.Join(os.MkdirAll(dir, 0o700), jsonfile.Ignore(dir))
+	if err == nil {
+		file, err = os.OpenFile(filepath.Join(dir, "debug.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	}
+	if err != nil {
+		s.notify(Warning, "Cannot write the debug log: "+err.Error())
+		return slog.New(slog.DiscardHandler)
+	}
+	s.closeLog = file.Close
+	return slog.New(slog.NewTextHandler(file, &slog.HandlerOptions{Level: slog.LevelDebug})).With("pid", os.Getpid())
+}
+
+// mentionUnbound tells a fresh session, which arms nothing, that there are loops to bind.
+func (s *Session) mentionUnbound() {
+	views, _ := s.loops.List() // the engine reports a store that cannot be read
+	if len(views) == 0 || slices.ContainsFunc(views, func(v ops.View) bool { return v.Bound }) {
+		return
+	}
+	stored := text.Count(len(views), "stored loop")
+	if ended := len(views) - len(slices.DeleteFunc(views, func(v ops.View) bool { return v.Status.Ended() })); ended > 0 {
+		stored += fmt.Sprintf(" (%d expired or completed)", ended)
+	}
+	s.notify(Info, "pi-loop: "+stored+", none bound to this session. /loop-resume binds them.")
+}
+
+func (s *Session) notify(level Level, message string) { s.host.Notify(level, text.Block(message)) }

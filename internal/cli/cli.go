@@ -1,0 +1,155 @@
+// Package cli is the pi-loop command line.
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/pi-loop/pi-loop/internal/ops"
+	"github.com/pi-loop/pi-loop/internal/store"
+	"github.com/pi-loop/pi-loop/settings"
+)
+
+// app holds the flags that every command takes.
+type app struct {
+	dir, session string
+	json         bool
+	// running is set once the command line has been accepted. An error before that is one of usage.
+	running bool
+}
+
+// Main runs one command, and returns the exit status: 1 for a failure, 2 for a fault in the command line.
+func Main(args []string) int {
+	a := &app{}
+	root := a.root()
+	root.SetArgs(args)
+	cmd, err := root.ExecuteC()
+	if err == nil {
+		return 0
+	}
+	say(err.Error())
+	if !a.running {
+		say(fmt.Sprintf("see `%s --help`", cmd.CommandPath()))
+	}
+	if _, refused := errors.AsType[ops.InputError](err); refused || !a.running {
+		return 2
+	}
+	return 1
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "pi-loop",
+		Short:         "Run prompts for the pi coding agent on a schedule or on an event",
+		Version:       version(),
+		SilenceErrors: true, SilenceUsage: true,
+		PersistentPreRun: func(*cobra.Command, []string) { a.running = true },
+	}
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as JSON")
+	root.PersistentFlags().StringVarP(&a.dir, "dir", "C", ".", "the project's folder, where pi is started")
+	root.PersistentFlags().StringVar(&a.session, "session", "", "use this session's own store (for loopScope session)")
+	root.SetFlagErrorFunc(suggestFlag)
+	root.AddCommand(
+		a.create(), a.list(), a.inspect(), a.edit(), a.pause(), a.resume(), a.delete(), a.prune(), a.history(), a.next(),
+		a.install(), a.uninstall(), a.doctor(), a.version(), bridge(),
+	)
+	return root
+}
+
+func suggestFlag(cmd *cobra.Command, err error) error {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok || cmd.Flags().Lookup("max-fires") == nil {
+		return err
+	}
+	if near := ops.NearestFlag(unknown.GetSpecifiedName(), cmd.Name() == "edit"); near != "" {
+		return fmt.Errorf("%w; did you mean --%s?", err, near)
+	}
+	return fmt.Errorf("%w; if it is part of the prompt, put quotes around the prompt", err)
+}
+
+// takes requires one argument for each name in the command's usage line.
+func takes(n int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) == n {
+			return nil
+		}
+		hint := ""
+		if len(args) > n && n > 0 {
+			hint = "; put quotes around an argument that has several words"
+		}
+		return fmt.Errorf("usage: pi-loop %s%s", cmd.Use, hint)
+	}
+}
+
+func (a *app) project() (string, error) {
+	dir, err := filepath.Abs(a.dir)
+	if info, statErr := os.Stat(dir); err == nil && (statErr != nil || !info.IsDir()) {
+		err = fmt.Errorf("%s is not a folder; give the project's folder to --dir", dir)
+	}
+	return dir, err
+}
+
+var errNoStore = errors.New("the command line has no store to work on")
+
+// open returns the project's loops, and the faults in its settings.
+func (a *app) open() (*ops.Service, []string, error) {
+	dir, err := a.project()
+	if err != nil {
+		return nil, nil, err
+	}
+	config, warnings := settings.Load(dir)
+	s := &ops.Service{Dir: dir, Now: time.Now}
+	switch {
+	case a.session != "":
+		s.Store = store.Session(dir, a.session)
+	case config.LoopScope == settings.Session:
+		err = fmt.Errorf("%w: loopScope is session; name one with --session ID (pi's /session shows it)", errNoStore)
+	case config.LoopScope == settings.Memory:
+		err = fmt.Errorf("%w: loopScope is memory; use /loop in pi, or change it in %s", errNoStore, settings.Path(dir))
+	default:
+		s.Store, err = ops.OpenStore(dir, "", config.LoopScope)
+	}
+	return s, warnings, err
+}
+
+// withLoops adapts a command that works on the store.
+func (a *app) withLoops(run func(s *ops.Service, args []string) error) func(*cobra.Command, []string) error {
+	return func(_ *cobra.Command, args []string) error {
+		s, warnings, err := a.open()
+		for _, warning := range warnings {
+			say("warning: " + warning)
+		}
+		if err != nil {
+			return err
+		}
+		return run(s, args)
+	}
+}
+
+func version() string {
+	var module string
+	if info, ok := debug.ReadBuildInfo(); ok {
+		module = strings.TrimPrefix(info.Main.Version, "(devel)")
+	}
+	return cmp.Or(module, "devel")
+}
+
+func (a *app) version() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the version", Args: takes(0),
+		RunE: func(*cobra.Command, []string) error {
+			about := map[string]string{"version": version(), "go": runtime.Version(), "os": runtime.GOOS, "arch": runtime.GOARCH}
+			return a.print(about, "pi-loop "+version())
+		},
+	}
+}

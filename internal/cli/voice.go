@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/pi-loop/pi-loop/internal/jsonfile"
+	"github.com/pi-loop/pi-loop/internal/text"
+)
+
+// say writes a message, which is never part of a command's data.
+func say(message string) { fmt.Fprintln(os.Stderr, "pi-loop: "+text.Block(strings.TrimSpace(message))) }
+
+// print writes a command's result: data with --json, and otherwise the lines.
+func (a *app) print(data any, lines ...string) error {
+	var out []byte
+	if a.json {
+		encoded, err := jsonfile.Marshal(data)
+		if err == nil {
+			out, err = jsonfile.Indent(encoded)
+		}
+		if err != nil {
+			return err
+		}
+	} else if len(lines) > 0 {
+		out = []byte(text.Block(strings.Join(lines, "\n")) + "\n")
+	}
+	_, err := os.Stdout.Write(out)
+	return err
+}
+
+// printEach writes a list, one line for each item. An empty list is an empty array, or a message.
+func printEach[T any](a *app, items []T, line func(T) string, none string) error {
+	if a.json {
+		return a.print(append([]T{}, items...))
+	}
+	if len(items) == 0 {
+		say(none)
+	}
+	lines := make([]string, len(items))
+	for i, item := range items {
+		lines[i] = line(item)
+	}
+	return a.print(nil, lines...)
+}

@@ -1,0 +1,234 @@
+package ops
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pi-loop/pi-loop/internal/engine"
+	"github.com/pi-loop/pi-loop/internal/store"
+	"github.com/pi-loop/pi-loop/internal/text"
+	"github.com/pi-loop/pi-loop/loop"
+	"github.com/pi-loop/pi-loop/triggers"
+)
+
+const (
+	defaultLifetime = 7 * 24 * time.Hour
+	selfPacedFires  = 20
+	backlogFires    = 25
+	backlogEvent    = "tasks:created"
+)
+
+// Create stores a new loop, and binds it if there is a session. values must have a trigger and a prompt.
+func (s *Service) Create(values Values, by loop.Actor) (View, error) {
+	now := s.Now()
+	l := loop.Loop{Status: loop.Active, Recurring: true, CreatedAt: loop.At(now), UpdatedAt: loop.At(now)}
+	given := Values{"trigger": "", "prompt": ""}
+	maps.Copy(given, values)
+	if err := define(&l, given, by, now); err != nil {
+		return View{}, InputError{Err: err}
+	}
+	err := s.Store.Update(func(tx *store.Tx) (err error) {
+		if err = s.admit(tx, now); err == nil {
+			l, err = tx.Add(l)
+		}
+		return err
+	})
+	if err != nil {
+		return View{}, err
+	}
+	return s.Bind(l.ID)
+}
+
+// Edit changes the options in values, and leaves the others.
+func (s *Service) Edit(id string, values Values, by loop.Actor) (View, error) {
+	return s.change(id, func(_ *store.Tx, l *loop.Loop, now time.Time) error {
+		if err := define(l, values, by, now); err != nil {
+			return InputError{Err: err}
+		}
+		return nil
+	})
+}
+
+// define applies values to a new or stored loop, and checks the result as a whole.
+func define(l *loop.Loop, values Values, by loop.Actor, now time.Time) error {
+	before := *l
+	values, err := normalize(values, by)
+	if err != nil {
+		return err
+	}
+	if err := setTrigger(l, values, now); err != nil {
+		return err
+	}
+	if by == loop.Model && l.Trigger.Listens().Source == "" {
+		delete(values, "debounceMs") // models fill in the default that they know
+	}
+	for _, o := range options {
+		value, given := values[o.Name]
+		if given && o.subAgent && l.Isolation != loop.InSubAgent {
+			return fmt.Errorf(`%s: only a sub-agent loop takes it; leave it out`, o.label(by))
+		}
+		if given && o.set != nil {
+			if err := o.set(l, value); err != nil {
+				return fmt.Errorf("%s: %w", o.label(by), err)
+			}
+		}
+	}
+	if l.Isolation == loop.InSubAgent && before.Isolation != loop.InSubAgent {
+		return errors.New("isolation: this version of pi-loop runs no sub-agents; leave it out to run the prompt in this chat")
+	}
+	if _, err := triggers.Compile(l.Trigger); err != nil {
+		return err
+	}
+	if err := deriveFields(l, before, values); err != nil {
+		return err
+	}
+	_, lifetimeGiven := values["expires"]
+	defaultMoved := l.Trigger != before.Trigger || l.Recurring != before.Recurring || l.MaxFires != before.MaxFires
+	if lifetimeGiven || l.Expires == "" && defaultMoved {
+		setExpiry(l, now)
+	}
+	if first := firstDue(*l, now); (lifetimeGiven || l.Trigger != before.Trigger) && l.PastExpiry(first) {
+		return fmt.Errorf("the loop would expire before its first fire, on %s; give a longer expiry, or never", text.Instant(first, time.Local))
+	}
+	return nil
+}
+
+func (o Option) label(by loop.Actor) string {
+	if by == loop.Model || o.Flag == "" || o.EditOnly {
+		return o.Name
+	}
+	return "--" + o.Flag
+}
+
+// normalize returns a trimmed copy of values, with every choice checked.
+func normalize(values Values, by loop.Actor) (Values, error) {
+	clean := Values{}
+	for _, o := range options {
+		value, given := values[o.Name]
+		if !given {
+			continue
+		}
+		if o.Name != "filter" { // blanks in a pattern matter
+			value = strings.TrimSpace(value)
+		}
+		if o.Choices != nil {
+			if value = strings.ToLower(value); !slices.Contains(o.Choices, value) {
+				return nil, fmt.Errorf("%s: %s is not one of %s", o.label(by), text.Quote(value), strings.Join(o.Choices, ", "))
+			}
+		}
+		clean[o.Name] = value
+	}
+	return clean, nil
+}
+
+// setTrigger keeps the zone, filter and debounce of an edited loop wherever the new trigger can use them.
+func setTrigger(l *loop.Loop, values Values, now time.Time) error {
+	old := l.Trigger
+	typed, given := values["trigger"]
+	zone, zoneGiven := values["tz"]
+	if !given && !zoneGiven {
+		return nil
+	}
+	if strings.EqualFold(zone, "local") {
+		zone = ""
+	}
+	if !given {
+		typed = triggers.Format(old)
+	}
+	t, err := parseTyped(typed, values["triggerType"], zone, now)
+	if err == nil && !zoneGiven && t.TZ == "" && old.TZ != "" {
+		t, err = parseTyped(typed, values["triggerType"], old.TZ, now)
+	}
+	if err != nil {
+		return err
+	}
+	if err := checkEvent(t.Listens().Source); err != nil {
+		return err
+	}
+	t.BothDays = old.BothDays && cmp.Or(t.Schedule, t.Cron) == cmp.Or(old.Schedule, old.Cron)
+	l.Trigger = t
+	if t.Type == old.Type {
+		l.Trigger.DebounceMs = old.DebounceMs
+	}
+	if t.Listens().Source != "" {
+		_ = setFilter(l, old.Listens().Filter) // an old filter that is faulty fails when the trigger is compiled
+	}
+	if l.Trigger != old {
+		l.SlotAt = loop.At(now)
+	}
+	return nil
+}
+
+// parseTyped parses a trigger, and holds it to the type that a tool call claims for it.
+func parseTyped(typed, claimed, zone string, now time.Time) (loop.Trigger, error) {
+	if claimed == "idle" && typed == "" {
+		typed = "idle"
+	}
+	t, err := triggers.Parse(typed, zone, now)
+	if err != nil || claimed == "" {
+		return t, err
+	}
+	if claimed == "hybrid" && t.Type != loop.Hybrid {
+		return triggers.WithEvent(t, "")
+	}
+	actual := cmp.Or(map[loop.TriggerType]string{loop.Event: "event", loop.Hybrid: "hybrid", loop.SelfPaced: "idle"}[t.Type], "cron")
+	if actual != claimed {
+		return t, fmt.Errorf("triggerType is %s, but the trigger %s is of type %s; correct the trigger, or leave triggerType out",
+			claimed, text.Quote(typed), actual)
+	}
+	return t, nil
+}
+
+// deriveFields fills in what the kind of trigger implies, and refuses what contradicts it.
+func deriveFields(l *loop.Loop, before loop.Loop, values Values) error {
+	_, firesGiven := values["maxFires"]
+	kind, was := l.Trigger.Type, before.Trigger.Type
+	if kind == loop.Once {
+		l.Recurring = false
+		if l.Trigger != before.Trigger {
+			l.FireCount = 0
+		}
+	} else if _, given := values["recurring"]; was == loop.Once && !given {
+		l.Recurring = true
+	}
+
+	if kind != loop.SelfPaced {
+		l.Dynamic = loop.Dynamic{}
+	} else if l.Dynamic.Goal = l.Prompt; was != loop.SelfPaced && !firesGiven && l.MaxFires == 0 {
+		l.MaxFires = l.FireCount + selfPacedFires
+	}
+
+	if l.TaskBacklog && (l.Trigger.Listens().Source != backlogEvent || !l.Recurring) {
+		return fmt.Errorf("taskBacklog needs a recurring loop on the event %s; change the trigger, or leave taskBacklog out", backlogEvent)
+	}
+	if l.TaskBacklog && !before.TaskBacklog && !firesGiven {
+		l.MaxFires = backlogFires
+	}
+	return nil
+}
+
+// firstDue is the loop's next slot, or now for a loop without a schedule.
+func firstDue(l loop.Loop, now time.Time) time.Time {
+	l.Status, l.ExpiresAt, l.FireCount = loop.Active, 0, 0
+	if next := engine.NextFire(l, now); next.After(now) {
+		return next
+	}
+	return now
+}
+
+// setExpiry starts the loop's lifetime afresh.
+func setExpiry(l *loop.Loop, now time.Time) {
+	switch lifetime, err := triggers.ParseDuration(l.Expires); {
+	case err == nil:
+		l.ExpiresAt = loop.At(now.Add(lifetime))
+	case l.Expires == "never" || l.MaxFires > 0 || !l.Recurring:
+		l.ExpiresAt = 0
+	default:
+		l.ExpiresAt = loop.At(firstDue(*l, now).Add(defaultLifetime))
+	}
+}

@@ -1,0 +1,145 @@
+package ops
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/pi-loop/pi-loop/internal/engine"
+	"github.com/pi-loop/pi-loop/internal/store"
+	"github.com/pi-loop/pi-loop/internal/text"
+	"github.com/pi-loop/pi-loop/loop"
+	"github.com/pi-loop/pi-loop/triggers"
+)
+
+// Pause stops a loop from firing, and drops a fire that waits. A run in progress goes on.
+func (s *Service) Pause(id string, by loop.Actor) (View, error) {
+	return s.change(id, func(_ *store.Tx, l *loop.Loop, _ time.Time) error { return pause(l, by) })
+}
+
+func pause(l *loop.Loop, by loop.Actor) error {
+	if l.Status.Ended() {
+		return fmt.Errorf("loop #%s is %s, so there is nothing to pause", l.ID, l.Status)
+	}
+	if l.Status == loop.Active || by == loop.User {
+		l.Status, l.PausedBy, l.StatusReason = loop.Paused, by, ""
+		if by == loop.Model {
+			l.StatusReason = "the agent paused it"
+		}
+	}
+	return nil
+}
+
+// Resume makes a loop active, and binds it if there is a session. Only the user's resume renews an expired loop,
+// clears the hourly count, and takes the loop from another terminal.
+func (s *Service) Resume(id string, by loop.Actor) (View, error) {
+	v, err := s.change(id, func(tx *store.Tx, l *loop.Loop, now time.Time) error { return s.resume(tx, l, by, now) })
+	if err == nil {
+		v, err = s.Bind(id)
+	}
+	if err != nil || s.Engine == nil || by != loop.User || v.Armed {
+		return v, err
+	}
+	s.Engine.TakeOver(v.ID)
+	return s.Get(id)
+}
+
+func (s *Service) resume(tx *store.Tx, l *loop.Loop, by loop.Actor, now time.Time) error {
+	if _, err := triggers.Compile(l.Trigger); err != nil {
+		return fmt.Errorf("loop #%s is broken: %w; edit its trigger", l.ID, err)
+	}
+	if l.Status == loop.Active {
+		return nil
+	}
+	*l = engine.DropPast(*l, now)
+	if l.Trigger.Type == loop.SelfPaced {
+		l.Dynamic.NextWakeAt = max(l.Dynamic.NextWakeAt, loop.At(now))
+	}
+	if l.PastExpiry(now) {
+		if by != loop.User {
+			return fmt.Errorf("loop #%s has expired; only the user can renew it, with /loop-resume %[1]s", l.ID)
+		}
+		setExpiry(l, now)
+	}
+	if by == loop.User {
+		l.RecentFires = nil
+	}
+	l.Status, l.PausedBy, l.StatusReason = loop.Active, "", ""
+	switch {
+	case l.Trigger.Type == loop.Once && engine.NextFire(*l, now).IsZero():
+		return fmt.Errorf("the time of loop #%s has passed; edit its trigger, or run it now with /loop-fire %[1]s", l.ID)
+	case l.UsedUp():
+		return fmt.Errorf("loop #%s has had its %s; edit its --max-fires or --recurring first", l.ID, text.Count(l.FireCount, "fire"))
+	}
+	return s.admit(tx, now)
+}
+
+// Progress is what the model reports about a loop. Empty fields keep their values.
+type Progress struct {
+	// Status is "continue", "completed" or "paused". Empty means "continue".
+	Status                       string
+	State, Metrics, DoneCriteria string
+	// NextInterval is the wait until a self-paced loop wakes again. Empty means as soon as the agent is idle.
+	NextInterval string
+	// Changes are options to edit.
+	Changes Values
+}
+
+const (
+	maxNote = 4000 // characters in each of a self-paced loop's notes, which every wake repeats
+	maxWait = 7 * 24 * time.Hour
+)
+
+// Report stores the model's progress. Any loop can be completed, paused or edited; only a self-paced one has notes.
+func (s *Service) Report(id string, p Progress) (View, error) {
+	return s.change(id, func(tx *store.Tx, l *loop.Loop, now time.Time) error {
+		if l.Status.Ended() {
+			return fmt.Errorf("loop #%s is %s and takes no more updates; create a new loop if work is left", l.ID, l.Status)
+		}
+		if err := define(l, p.Changes, loop.Model, now); err != nil {
+			return err
+		}
+		selfPaced := l.Trigger.Type == loop.SelfPaced
+		if selfPaced {
+			if err := p.note(l, now); err != nil {
+				return err
+			}
+		}
+		switch {
+		case p.Status == "completed":
+			l.Status, l.PausedBy, l.StatusReason = loop.Completed, "", "the agent reported it done"
+		case p.Status == "paused":
+			return pause(l, loop.Model)
+		case p.Status != "" && p.Status != "continue":
+			return fmt.Errorf("status: %s is not one of continue, completed, paused", text.Quote(p.Status))
+		case !selfPaced && p.State+p.Metrics+p.DoneCriteria+p.NextInterval != "":
+			return fmt.Errorf("loop #%s is not self-paced and needs no progress; leave out state, metrics, doneCriteria and nextInterval", l.ID)
+		case selfPaced && l.Status == loop.Paused && cmp.Or(l.PausedBy, loop.Model) == loop.Model:
+			return s.resume(tx, l, loop.Model, now) // a pause by the user or a limit outlasts the turn's last words
+		}
+		return nil
+	})
+}
+
+func (p Progress) note(l *loop.Loop, now time.Time) error {
+	for name, value := range map[string]string{"state": p.State, "metrics": p.Metrics, "doneCriteria": p.DoneCriteria} {
+		if err := checkLength(value, maxNote); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	var wait time.Duration
+	if p.NextInterval != "" && cmp.Or(p.Status, "continue") == "continue" {
+		var err error
+		if wait, err = triggers.ParseDuration(p.NextInterval); err != nil {
+			return fmt.Errorf("nextInterval: %w", err)
+		}
+		if wait < time.Second || wait > maxWait || l.PastExpiry(now.Add(wait)) {
+			return fmt.Errorf("nextInterval: %s must be from 1s to 7d, and end before the loop expires", text.Quote(p.NextInterval))
+		}
+	}
+	d := &l.Dynamic
+	d.State, d.Metrics, d.DoneCriteria = cmp.Or(p.State, d.State), cmp.Or(p.Metrics, d.Metrics), cmp.Or(p.DoneCriteria, d.DoneCriteria)
+	d.Iteration, d.AwaitingUpdate = d.Iteration+1, false
+	d.LastUpdatedAt, d.NextWakeAt = loop.At(now), loop.At(now.Add(wait))
+	return nil
+}

@@ -1,0 +1,116 @@
+package ops
+
+import (
+	"slices"
+	"time"
+
+	"github.com/pi-loop/pi-loop/internal/engine"
+	"github.com/pi-loop/pi-loop/internal/jsonfile"
+	"github.com/pi-loop/pi-loop/internal/store"
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+// Broken is the status that a view gives a stored loop that cannot fire. StatusReason has the cause.
+const Broken loop.Status = "broken"
+
+// A View is a loop as it really is at one moment: an owner that has died is gone from it, that owner's run is
+// orphaned, and a limit that has passed has ended it, whether or not any process has stored that yet.
+type View struct {
+	loop.Loop
+	// At is the moment.
+	At time.Time
+	// Next is the next fire, if a clock decides it.
+	Next time.Time
+	// Waiting means that a fire is due and has not started.
+	Waiting bool
+	// Bound and Armed say that this session may fire the loop, and that it does.
+	Bound, Armed bool
+
+	inSession bool
+	me        loop.Owner
+	stored    store.Entry
+}
+
+// MarshalJSON gives the stored record, unknown fields too, with the view's corrections and nextFireAt.
+func (v View) MarshalJSON() ([]byte, error) {
+	out := struct {
+		loop.Loop
+		NextFireAt *loop.Millis `json:"nextFireAt"`
+		Unhealthy  bool         `json:"unhealthy,omitempty"`
+	}{Loop: v.Loop, Unhealthy: v.Unhealthy()}
+	if !v.Next.IsZero() {
+		out.NextFireAt = new(loop.At(v.Next))
+	}
+	return jsonfile.Overlay(v.stored.JSON(), v.stored.Loop, out)
+}
+
+// List returns every stored loop.
+func (s *Service) List() ([]View, error) {
+	return s.views(func(store.Entry) bool { return true })
+}
+
+// Get returns one loop.
+func (s *Service) Get(id string) (View, error) {
+	id = ID(id)
+	views, err := s.views(func(e store.Entry) bool { return e.ID == id })
+	if err != nil {
+		return View{}, err
+	}
+	if len(views) == 0 {
+		return View{}, notFound(id)
+	}
+	return views[0], nil
+}
+
+// History returns a loop's runs, oldest first.
+func (s *Service) History(id string) (View, []loop.Run, error) {
+	v, err := s.Get(id)
+	if err != nil {
+		return v, nil, err
+	}
+	runs, err := s.Store.History(v.stored.Loop)
+	if last := len(runs) - 1; last >= 0 && runs[last].IterID == v.LastRun.IterID {
+		runs[last] = v.LastRun
+	}
+	return v, runs, err
+}
+
+func (s *Service) views(want func(store.Entry) bool) ([]View, error) {
+	entries, err := s.Store.Load()
+	if err != nil {
+		return nil, err
+	}
+	var bound []string
+	if s.Bindings != nil && len(entries) > 0 {
+		bound, _ = s.Bindings.IDs() // the engine reports this fault, and it leaves nothing bound
+	}
+	views, alive := []View{}, s.Store.Census()
+	for _, e := range entries {
+		if want(e) {
+			views = append(views, s.view(e, bound, alive))
+		}
+	}
+	return views, nil
+}
+
+func (s *Service) view(e store.Entry, bound []string, alive func(loop.Owner) bool) View {
+	v := View{Loop: e.Loop, At: s.Now(), Bound: slices.Contains(bound, e.ID), inSession: s.Bindings != nil, stored: e}
+	if err := engine.Broken(e); err != nil {
+		v.Status, v.StatusReason = Broken, err.Error()
+		return v
+	}
+	if v.Running() && !alive(v.ActiveRun.Owner) {
+		v.ActiveRun, v.LastRun = loop.Run{}, engine.Orphan(v.ActiveRun)
+	}
+	if !alive(v.Owner) {
+		v.Owner = loop.Owner{}
+		v.Loop = engine.Ended(v.Loop, v.At)
+	}
+	v.Next, v.Waiting = engine.NextFire(v.Loop, v.At), engine.Due(v.Loop, v.At)
+	if s.Engine != nil {
+		v.me = s.Engine.Me()
+		v.Armed = v.Status == loop.Active && v.Owner.Token != "" && v.Owner == v.me
+		v.Waiting = v.Waiting || s.Engine.Waiting(v.ID)
+	}
+	return v
+}

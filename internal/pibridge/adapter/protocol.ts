@@ -1,0 +1,78 @@
+// The messages between the adapter and `pi-loop bridge`. Their other side is bridge.go and host.go.
+
+export interface Manifest {
+  protocol: number;
+  adapter: string;
+  binary: string;
+  tools: { name: string; description: string; parameters: Record<string, unknown> }[];
+  commands: { name: string; description: string }[];
+  events: string[];
+}
+
+export interface Activity {
+  busy: boolean;
+  steerable: boolean;
+  queued: boolean;
+}
+
+export interface Prompt {
+  text: string;
+  summary: string;
+  steer: boolean;
+  allowTools: string[] | null;
+  details: Record<string, unknown>;
+}
+
+export interface Outcome {
+  status: "succeeded" | "failed" | "cancelled";
+  unseen: boolean;
+  interrupted: boolean;
+  answer: string;
+  error: string;
+  model: string;
+  tokens: { in: number; out: number; total: number };
+  costUsd: number | null;
+}
+
+export interface Item {
+  id: string;
+  lines: string[];
+  mine: boolean;
+}
+
+/** What the adapter asks of the binary. */
+export interface Calls {
+  start(p: {
+    protocol: number;
+    adapter: string;
+    dir: string;
+    session: string;
+    interactive: boolean;
+    activity: Activity;
+  }): null;
+  stop(p: Record<string, never>): null;
+  tool(p: { name: string; arguments: unknown }): string;
+  command(p: { name: string; text: string }): null;
+  complete(p: { name: string; text: string }): { value: string; label: string; description?: string }[] | null;
+}
+
+/** What the adapter tells the binary. */
+export interface Notices {
+  activity: { activity: Activity };
+  event: { name: string; text: string; fromLoop: boolean };
+  width: { width: number };
+  turnEnded: { turn: string; outcome: Outcome };
+}
+
+/** What the binary asks of pi, or tells it. */
+export interface Handlers {
+  /** Returns false if the agent is busy. */
+  prompt(p: { turn: string; prompt: Prompt }): boolean;
+  notify(p: { level: "info" | "warning" | "error"; message: string }): void;
+  show(p: { widget: string[]; status: string }): void;
+  emit(p: { name: string; payload: unknown }): void;
+  watch(p: { names: string[] }): void;
+  select(p: { title: string; options: string[]; timeout?: number }): Promise<string | undefined>;
+  input(p: { title: string; initial: string }): Promise<string | undefined>;
+  browse(p: { items: Item[] }): Promise<string | undefined>;
+}

@@ -1,0 +1,98 @@
+// Joins one pi session to one process of the binary.
+
+import type { ExtensionAPI, ExtensionContext, ExtensionUIContext } from "@mariozechner/pi-coding-agent";
+import { Events } from "./events.ts";
+import { Link } from "./link.ts";
+import type { Activity, Handlers, Manifest } from "./protocol.ts";
+import { browse, show } from "./screen.ts";
+import { Turns } from "./turns.ts";
+
+export class Session {
+  readonly link: Link;
+  readonly turns: Turns;
+  readonly events: Events;
+  private closed = false;
+  private width = 0;
+  private reported = "";
+
+  constructor(
+    pi: ExtensionAPI,
+    private readonly ctx: ExtensionContext,
+    manifest: Manifest,
+  ) {
+    const { protocol, adapter } = manifest;
+    const about = { protocol, adapter, dir: ctx.cwd, session: ctx.sessionManager.getSessionId() };
+    const interactive = ctx.hasUI;
+    this.events = new Events(pi, (event) => this.link.tell("event", event));
+    this.turns = new Turns(pi, ctx, {
+      activity: (activity) => this.report(activity),
+      ended: (turn, outcome) => this.link.tell("turnEnded", { turn, outcome }),
+      settled: () => this.events.raise("agent_settled", { type: "agent_settled" }, this.turns.inLoop),
+    });
+    this.link = new Link(manifest.binary, {
+      handlers: this.handlers(),
+      hello: () => ({ ...about, interactive, activity: this.turns.activity }),
+      up: () => {
+        this.reported = "";
+        this.turns.publish();
+        if (this.width > 0) this.link.tell("width", { width: this.width });
+        this.events.flush();
+      },
+      down: (message) => {
+        if (this.ui) show(this.ui, [], "", () => {}); // its countdowns would be false
+        this.notify(message, "warning");
+      },
+    });
+    this.link.start();
+  }
+
+  /** A call through the context of a session that has ended can crash pi. */
+  private get ui(): ExtensionUIContext | undefined {
+    try {
+      return this.closed ? undefined : this.ctx.ui;
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** Print mode has no screen, and its standard output belongs to the answer. */
+  notify(message: string, level: "info" | "warning" | "error"): void {
+    if (!this.ui) return;
+    if (this.ctx.hasUI) this.ui.notify(message, level);
+    else process.stderr.write(`${message}\n`);
+  }
+
+  async close(): Promise<void> {
+    if (this.closed) return;
+    if (this.ui) show(this.ui, [], "", () => {});
+    this.closed = true;
+    this.events.watch([]);
+    this.turns.close();
+    await this.link.stop();
+  }
+
+  private report(activity: Activity): void {
+    if (JSON.stringify(activity) === this.reported) return;
+    this.reported = JSON.stringify(activity);
+    this.link.tell("activity", { activity });
+  }
+
+  private resized(width: number): void {
+    if (width === this.width) return;
+    this.width = width;
+    this.link.tell("width", { width });
+  }
+
+  private handlers(): Handlers {
+    return {
+      prompt: ({ turn, prompt }) => this.turns.send(turn, prompt),
+      notify: ({ message, level }) => this.notify(message, level),
+      show: ({ widget, status }) => this.ui && show(this.ui, widget, status, (width) => this.resized(width)),
+      emit: ({ name, payload }) => this.ui && this.events.emit(name, payload),
+      watch: ({ names }) => this.ui && this.events.watch(names),
+      select: async ({ title, options, timeout }) => this.ui?.select(title, options, timeout ? { timeout } : {}),
+      input: async ({ title, initial }) => (initial ? this.ui?.editor(title, initial) : this.ui?.input(title)),
+      browse: async ({ items }) => this.ui && browse(this.ui, items),
+    };
+  }
+}

@@ -1,0 +1,230 @@
+// Follows pi's agent: whether it is busy, which part of its work answers a loop's prompt, and how that ended.
+
+import type { ExtensionAPI, ExtensionContext, MessageEndEvent } from "@mariozechner/pi-coding-agent";
+import type { Activity, Outcome, Prompt } from "./protocol.ts";
+
+type Message = MessageEndEvent["message"];
+type Response = Extract<Message, { role: "assistant" }>;
+
+export const messageType = "pi-loop";
+
+const pollMs = 40;
+/** How long a prompt may take to start its run before it is taken to have gone nowhere. */
+const startWaitMs = 2000;
+/** pi 0.73 does not say when a compaction fails. */
+const compactionWaitMs = 300_000;
+
+interface Turn {
+  id: string;
+  allowTools: string[] | null;
+  steered: boolean;
+  /** The prompt has entered the conversation. */
+  entered: boolean;
+  last?: Response;
+  tokens: Outcome["tokens"];
+  costUsd: number | null;
+}
+
+export interface Listener {
+  activity(activity: Activity): void;
+  ended(turn: string, outcome: Outcome): void;
+  /** Stands in for agent_settled where pi has none. */
+  settled(): void;
+}
+
+export class Turns {
+  private open: Turn[] = [];
+  /** Prompts that were given up on, and that pi may still have in its queue. */
+  private readonly withdrawn = new Set<string>();
+  private busy = false;
+  private running = false;
+  private unsettled = false;
+  private closed = false;
+  private failures = 0;
+  /** Until then, pi's being idle does not mean that it has finished. */
+  private holdUntil = 0;
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly pi: ExtensionAPI,
+    private readonly ctx: ExtensionContext,
+    private readonly listener: Listener,
+  ) {}
+
+  get activity(): Activity {
+    if (this.closed) return { busy: true, steerable: false, queued: false };
+    const idle = this.ctx.isIdle();
+    return { busy: this.busy || !idle, steerable: this.running && !idle, queued: this.ctx.hasPendingMessages() };
+  }
+
+  /** Whether what pi does now is a loop's doing. */
+  get inLoop(): boolean {
+    return this.current.length > 0;
+  }
+
+  private get current(): Turn[] {
+    return this.open.filter((turn) => turn.entered || !turn.steered);
+  }
+
+  allows(tool: string): boolean {
+    return this.current.every((turn) => turn.allowTools?.includes(tool) ?? true);
+  }
+
+  send(id: string, prompt: Prompt): boolean {
+    const { busy, steerable } = this.activity;
+    if (busy && !(prompt.steer && steerable)) {
+      this.publish();
+      return false;
+    }
+    if (!this.ctx.model) throw new Error("pi has no model; choose one with /model or /login");
+    const details = { ...prompt.details, turn: id, summary: prompt.summary };
+    const tokens = { in: 0, out: 0, total: 0 };
+    this.open.push({ id, allowTools: prompt.allowTools, steered: busy, entered: false, tokens, costUsd: 0 });
+    this.starting();
+    this.pi.sendMessage(
+      { customType: messageType, content: prompt.text, display: true, details },
+      { triggerTurn: true, deliverAs: "steer" },
+    );
+    return true;
+  }
+
+  /** A run is about to start. pi 0.73 counts as idle until it has. */
+  starting(): void {
+    if (!this.running) this.hold(startWaitMs);
+  }
+
+  runStarted(): void {
+    this.running = this.unsettled = true;
+    this.hold(0);
+  }
+
+  messageStarted(message: Message): void {
+    const entering = this.open.find((turn) => turn.id === turnOf(message));
+    if (!entering && message.role !== "user") return;
+    // A follow-up joins the same run. What has been answered by then is over.
+    for (const turn of this.open) if (turn.last?.stopReason === "stop") this.end(turn, false);
+    if (entering) entering.entered = true;
+  }
+
+  messageEnded(message: Message): void {
+    if (message.role !== "assistant") return;
+    if (message.stopReason !== "error") this.failures = 0;
+    const entered = this.open.filter((turn) => turn.entered);
+    for (const turn of entered) turn.last = message;
+    const payer = entered.at(-1);
+    if (!payer) return;
+    const { usage } = message;
+    payer.tokens.in += usage.input;
+    payer.tokens.out += usage.output;
+    payer.tokens.total += usage.input + usage.output + usage.cacheRead + usage.cacheWrite;
+    const unpriced = usage.cost.total === 0 && usage.totalTokens > 0;
+    payer.costUsd = payer.costUsd === null || unpriced ? null : payer.costUsd + usage.cost.total;
+  }
+
+  async runEnded(messages: Message[]): Promise<void> {
+    this.running = false;
+    const last = messages.findLast((message) => message.role === "assistant");
+    if (last) for (const turn of this.open) if (turn.entered) turn.last = last;
+    this.hold(last?.stopReason === "error" ? await this.retryDelay() : 0);
+  }
+
+  /** pi 0.73 counts as idle while it waits to retry a failed request, and tells extensions nothing of the retry. */
+  private async retryDelay(): Promise<number> {
+    const { cwd } = this.ctx;
+    const { SettingsManager } = await import("@mariozechner/pi-coding-agent");
+    const { enabled, maxRetries, baseDelayMs } = SettingsManager.create(cwd).getRetrySettings();
+    return enabled && ++this.failures <= maxRetries ? baseDelayMs * 2 ** (this.failures - 1) + 500 : 0;
+  }
+
+  compacting(signal: AbortSignal): void {
+    this.hold(this.ctx.isIdle() ? compactionWaitMs : 0);
+    signal.addEventListener("abort", () => this.compacted());
+  }
+
+  /** After a context overflow, the request is tried again a moment later. */
+  compacted(): void {
+    this.hold(300);
+  }
+
+  settle(aborted: boolean): void {
+    this.busy = this.running = this.unsettled = false;
+    this.failures = this.holdUntil = 0;
+    for (const turn of this.open) this.end(turn, aborted);
+    this.publish();
+  }
+
+  close(): void {
+    this.closed = true;
+    clearTimeout(this.timer);
+    this.listener.activity(this.activity);
+    for (const turn of this.open) this.end(turn, false);
+  }
+
+  /** Keeps a withdrawn prompt from the model, since its loop sends it again. */
+  withoutWithdrawn(messages: Message[]): { messages: Message[] } | undefined {
+    if (this.withdrawn.size === 0) return undefined;
+    return { messages: messages.filter((message) => !this.withdrawn.has(turnOf(message) ?? "")) };
+  }
+
+  private hold(ms: number): void {
+    this.busy = true;
+    this.holdUntil = performance.now() + ms;
+    this.publish();
+  }
+
+  /** Reports the activity, and keeps looking for as long as no event would announce its end. */
+  publish(): void {
+    if (this.closed) return;
+    const activity = this.activity;
+    this.listener.activity(activity);
+    clearTimeout(this.timer);
+    if (!activity.steerable && (activity.busy || activity.queued)) {
+      this.timer = setTimeout(() => this.poll(), pollMs).unref();
+    }
+  }
+
+  private poll(): void {
+    try {
+      if (this.busy && !this.running && this.ctx.isIdle() && performance.now() >= this.holdUntil) {
+        if (this.unsettled) this.listener.settled();
+        this.settle(false);
+      } else {
+        this.publish();
+      }
+    } catch {
+      this.close(); // pi has dropped this context without a shutdown event
+    }
+  }
+
+  private end(turn: Turn, aborted: boolean): void {
+    this.open = this.open.filter((other) => other !== turn);
+    if (!turn.entered) this.withdrawn.add(turn.id);
+    const { last } = turn;
+    const [status, error] = verdict(last, aborted, this.closed);
+    this.listener.ended(turn.id, {
+      status,
+      error,
+      unseen: turn.steered && !turn.entered,
+      interrupted: status === "cancelled" && turn.entered && !this.closed,
+      answer: (last?.content ?? []).flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n"),
+      model: last ? `${last.provider}/${last.model}` : "",
+      tokens: turn.tokens,
+      costUsd: turn.costUsd,
+    });
+  }
+}
+
+function verdict(last: Response | undefined, aborted: boolean, closed: boolean): [Outcome["status"], string] {
+  const stop = last?.stopReason;
+  if (stop === "stop") return ["succeeded", ""];
+  if (aborted || stop === "aborted") return ["cancelled", closed ? "the session ended" : "the turn was interrupted"];
+  if (stop === "error") return ["failed", last?.errorMessage ?? "the model request failed"];
+  if (stop === "length") return ["failed", "the answer was cut off at the model's output limit"];
+  if (closed) return ["cancelled", "the session ended"];
+  return last ? ["succeeded", ""] : ["failed", "pi did not start a turn for the prompt"];
+}
+
+function turnOf(message: Message): string | undefined {
+  if (message.role !== "custom" || message.customType !== messageType) return undefined;
+  return (message.details as { turn?: string } | undefined)?.turn;
+}

@@ -1,0 +1,163 @@
+// Package widget lays loops out as lines of text. It is a pure function from a snapshot and a width to lines, with
+// no control characters and none wider than asked for.
+package widget
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pi-loop/pi-loop/internal/text"
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+const (
+	// maxLines is where pi cuts a widget off.
+	maxLines = 10
+	// flash is how long a row shows that its loop has fired.
+	flash = 5 * time.Second
+	// promptRoom is the part of a prompt for which a narrow row gives up its other details.
+	promptRoom = 14
+)
+
+// A Snapshot is the loops at one moment.
+type Snapshot struct {
+	Now  time.Time
+	Rows []Row
+	// Problem says why no loop can fire, if that is so.
+	Problem string
+}
+
+// A Row is one loop.
+type Row struct {
+	ID     string
+	Status loop.Status
+	Prompt string
+	// Trigger is the trigger's label, with any badges.
+	Trigger string
+	// State says when the loop fires next, or why it does not.
+	State string
+	// Last is the latest result.
+	Last string
+	// Armed means that this session fires the loop. Next is then its next fire, if a clock decides that.
+	Armed bool
+	Next  time.Time
+	// FiredAt is when the latest run began.
+	FiredAt time.Time
+}
+
+func (r Row) firing(now time.Time) bool { return !now.Before(r.FiredAt) && now.Sub(r.FiredAt) < flash }
+
+// Lines draws the widget. It has no lines when there is nothing to show; loops that have ended are left out.
+func Lines(s Snapshot, width int) []string {
+	rows := slices.DeleteFunc(slices.Clone(s.Rows), func(r Row) bool { return r.Status.Ended() && !r.firing(s.Now) })
+	if len(rows) == 0 && s.Problem == "" {
+		return nil
+	}
+	header := "pi-loop · " + text.Count(len(rows), "loop")
+	if s.Problem != "" {
+		header = "pi-loop · stopped: " + s.Problem
+	}
+	lines := []string{text.Brief(header, width)}
+
+	hidden := 0
+	if len(rows) >= maxLines {
+		hidden = len(rows) - (maxLines - 2)
+		rows = mostPressing(rows, maxLines-2, s.Now)
+	}
+	for i, r := range rows {
+		branch := "├─ "
+		if i == len(rows)-1 && hidden == 0 {
+			branch = "└─ "
+		}
+		lines = append(lines, text.Fit(branch+r.Line(s.Now, width-text.Width(branch)), width))
+	}
+	if hidden > 0 {
+		lines = append(lines, text.Fit(fmt.Sprintf("└─ %d more: /loop list", hidden), width))
+	}
+	return lines
+}
+
+// mostPressing keeps n rows in their order, choosing those that fire here over the rest.
+func mostPressing(rows []Row, n int, now time.Time) []Row {
+	rank := func(r Row) int {
+		return slices.Index([]bool{r.Armed && r.firing(now), r.Armed, r.Status == loop.Active, true}, true)
+	}
+	order := make([]int, len(rows))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return rank(rows[a]) - rank(rows[b]) })
+	slices.Sort(order[:n])
+	kept := make([]Row, n)
+	for i := range kept {
+		kept[i] = rows[order[i]]
+	}
+	return kept
+}
+
+// Line draws one row. When room is short, the prompt shrinks, then details go; the id and the state stay longest.
+func (r Row) Line(now time.Time, width int) string {
+	id := cmp.Or(map[loop.Status]string{loop.Active: "*", loop.Paused: "-"}[r.Status], "x") + " #" + text.Line(r.ID) + " "
+	status := "[" + text.Line(string(r.Status)) + "] "
+	terse := status
+	if r.Status == loop.Active {
+		terse = ""
+	}
+	detail := func(s string) string {
+		if s == "" {
+			return ""
+		}
+		return " · " + text.Brief(s, max(width/2, 30))
+	}
+	trigger := func(room int) string {
+		if r.Trigger == "" {
+			return ""
+		}
+		return " (" + text.Brief(r.Trigger, room) + ")"
+	}
+	state, last, firing := detail(r.State), detail(r.Last), ""
+	if r.firing(now) {
+		firing = fmt.Sprintf(" → firing (%ds ago)", now.Sub(r.FiredAt)/time.Second)
+	}
+
+	prompt := text.Brief(r.Prompt, 60)
+	var head, tail string
+	for _, layout := range [][2]string{
+		{status, trigger(80) + state + last + firing},
+		{terse, trigger(24) + state + last + firing},
+		{terse, trigger(24) + state + cmp.Or(firing, last)},
+		{terse, trigger(16) + cmp.Or(firing, state)},
+		{terse, cmp.Or(firing, state)},
+	} {
+		if head, tail = id+layout[0], layout[1]; width-text.Width(head+tail) >= min(text.Width(prompt), promptRoom) {
+			break
+		}
+	}
+	return text.Fit(strings.TrimRight(head+text.Fit(prompt, width-text.Width(head+tail)), " ")+tail, width)
+}
+
+// Status is the one-line summary of the loops that this session fires. It is empty when there are none.
+func Status(s Snapshot) string {
+	var armed int
+	var soonest Row
+	for _, r := range s.Rows {
+		if !r.Armed {
+			continue
+		}
+		if armed++; !r.Next.IsZero() && (soonest.Next.IsZero() || r.Next.Before(soonest.Next)) {
+			soonest = r
+		}
+	}
+	switch {
+	case s.Problem != "":
+		return "loops stopped"
+	case armed == 0:
+		return ""
+	case soonest.Next.After(s.Now):
+		return fmt.Sprintf("%s | next: #%s in %s", text.Count(armed, "loop"), text.Line(soonest.ID), text.Wait(soonest.Next.Sub(s.Now)))
+	}
+	return text.Count(armed, "loop")
+}
