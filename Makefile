@@ -37,6 +37,6 @@ cross:
 		GOOS=$$os GOARCH=$$arch $(BUILD) -o /dev/null ./cmd/pi-loop || exit 1; \
 	done; done
 
-bench:
+bench: build
 	@scripts/tool pi-0.73 pi-1.10
-	go run ./bench
+	go run ./bench $(ARGS)

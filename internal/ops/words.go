@@ -82,6 +82,8 @@ func (v View) state(next string) string {
 		return v.StatusReason
 	case v.Isolation == loop.InSubAgent:
 		return "not run: this version has no sub-agents"
+	case v.inSession && owned && !v.Bound:
+		return "not bound here; another terminal runs it"
 	case v.inSession && owned && !v.Armed:
 		return "owned by another terminal"
 	case v.inSession && !v.Bound:

@@ -150,7 +150,9 @@ export class Turns {
     this.busy = this.running = this.unsettled = false;
     this.failures = this.holdUntil = 0;
     for (const turn of this.open) this.end(turn, aborted);
-    this.publish();
+    // pi also aborts just before it ends a session, which is no moment for the next fire.
+    if (aborted) this.hold(300);
+    else this.publish();
   }
 
   close(): void {

@@ -1,0 +1,77 @@
+// Command bench measures what pi-loop adds to real pi, beside bare pi in the same run. docs/performance.md has the
+// method and the figures. Run it with `make bench`; arguments choose measurements by name.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/pi-loop/pi-loop/e2e/pitest"
+	"github.com/pi-loop/pi-loop/e2e/scripted"
+)
+
+var measurements = []struct {
+	name string
+	run  func(pair) error
+}{
+	{"startup", startup},
+	{"latency", latency},
+	{"size", size},
+}
+
+// A pair is two sandboxes that differ only in that one has pi-loop installed.
+type pair struct{ bare, attached *pitest.Sandbox }
+
+func main() {
+	for _, version := range pitest.Versions {
+		pi, err := pitest.Tool(".", version)
+		if err != nil {
+			fmt.Println("skipped:", err)
+			continue
+		}
+		fmt.Println(version)
+		for _, m := range measurements {
+			if len(os.Args) > 1 && !slices.Contains(os.Args[1:], m.name) {
+				continue
+			}
+			if err := measure(pi, m.run); err != nil {
+				fmt.Fprintf(os.Stderr, "bench: %s: %v\n", m.name, err)
+				os.Exit(1)
+			}
+		}
+	}
+}
+
+func measure(pi string, run func(pair) error) error {
+	binary, err1 := filepath.Abs("bin/pi-loop")
+	dir, err2 := os.MkdirTemp("", "pi-loop-bench")
+	if err := errors.Join(err1, err2); err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	// The two folders' names are equally long, because pi puts its folder into each request.
+	bare, err1 := pitest.NewSandbox(filepath.Join(dir, "a"), pi, binary, scripted.Obey)
+	attached, err2 := pitest.NewSandbox(filepath.Join(dir, "b"), pi, binary, scripted.Obey)
+	if err := errors.Join(err1, err2); err != nil {
+		return err
+	}
+	defer bare.Close()
+	defer attached.Close()
+	if _, err := attached.CLI("install"); err != nil {
+		return err
+	}
+	return run(pair{bare, attached})
+}
+
+func report(what, target, format string, args ...any) {
+	fmt.Printf("  %-28s %-64s target: %s\n", what, fmt.Sprintf(format, args...), target)
+}
+
+// median is in milliseconds.
+func median(samples []time.Duration) float64 {
+	return float64(slices.Sorted(slices.Values(samples))[len(samples)/2]) / float64(time.Millisecond)
+}

@@ -1,0 +1,44 @@
+package bindings_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pi-loop/pi-loop/bindings"
+)
+
+func TestBindAndUnbind(t *testing.T) {
+	dir := t.TempDir()
+	for _, set := range []*bindings.Set{{}, bindings.Open(dir, "../odd/name")} {
+		err := errors.Join(set.Bind("10"), set.Bind("9"), set.Bind("2"), set.Bind("9"), set.Unbind("2"), set.Unbind("5"))
+		if ids, _ := set.IDs(); err != nil || !slices.Equal(ids, []string{"9", "10"}) {
+			t.Errorf("got %q, %v", ids, err)
+		}
+	}
+	if files, _ := filepath.Glob(filepath.Join(dir, "bindings-*.json")); len(files) != 1 {
+		t.Errorf("the folder has %q", files)
+	}
+}
+
+func TestExistingFiles(t *testing.T) {
+	for content, want := range map[string]string{
+		"\ufeff" + `{"loopIds": ["1"], "mine": true}`: "", `{"loopIds": [`: "bindings-s.json:1:13", `{"version": 2}`: "upgrade pi-loop",
+	} {
+		path := filepath.Join(t.TempDir(), "bindings-s.json")
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		err := bindings.Open(filepath.Dir(path), "s").Bind("2")
+		got, _ := os.ReadFile(path)
+		if want == "" && (err != nil || strings.Join(strings.Fields(string(got)), "") != `{"version":1,"loopIds":["1","2"],"mine":true}`) {
+			t.Errorf("%s became %s, %v", content, got, err)
+		}
+		if want != "" && (err == nil || !strings.Contains(err.Error(), want) || string(got) != content) {
+			t.Errorf("%s became %s, %v", content, got, err)
+		}
+	}
+}

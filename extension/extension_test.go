@@ -1,0 +1,240 @@
+package extension_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/pi-loop/pi-loop/extension"
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// host is the least that a Go program must supply.
+type host struct {
+	mu      sync.Mutex
+	refusal error
+	prompts []extension.Prompt
+	notices []string
+}
+
+func (h *host) Send(_ context.Context, p extension.Prompt) (<-chan extension.Outcome, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.prompts = append(h.prompts, p)
+	done := make(chan extension.Outcome, 1)
+	done <- extension.Outcome{Status: loop.Succeeded}
+	return done, h.refusal
+}
+
+func (h *host) Notify(_ extension.Level, message string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.notices = append(h.notices, message)
+}
+
+type rig struct {
+	*extension.Session
+	*host
+	t *testing.T
+}
+
+func attached(t *testing.T, test func(rig)) {
+	synctest.Test(t, func(t *testing.T) {
+		h := &host{}
+		s, err := extension.Attach(h, extension.Options{Dir: t.TempDir(), SessionID: "s"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer s.Close()
+		test(rig{s, h, t})
+	})
+}
+
+// do runs a command line, and returns the last notice.
+func (r rig) do(line string) string {
+	name, args, _ := strings.Cut(line[1:], " ")
+	r.Command(r.t.Context(), name, args)
+	synctest.Wait()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.notices[len(r.notices)-1]
+}
+
+// after lets time pass, and returns the prompts that went out meanwhile.
+func (r rig) after(d time.Duration) (texts []string) {
+	time.Sleep(d)
+	synctest.Wait()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, p := range r.prompts {
+		texts = append(texts, p.Text)
+	}
+	r.prompts = nil
+	return texts
+}
+
+func TestThresholdsDecideWhatPassesTheUsersQueue(t *testing.T) {
+	attached(t, func(r rig) {
+		r.SetActivity(extension.Activity{Queued: true})
+		r.do("/loop-settings urgentFlushThresholds.normal 60000")
+		r.do("/loop-settings urgentFlushThresholds.defer 1")
+		for _, priority := range []string{"defer", "normal", "urgent", "critical"} {
+			r.do("/loop in 1s " + priority + " --priority " + priority)
+		}
+		for _, want := range []string{"critical", "urgent", "normal", ""} {
+			got := strings.Join(r.after(30*time.Second), "")
+			if _, prompt, _ := strings.Cut(got, "\n"); prompt != want {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		}
+	})
+}
+
+func TestOnlyCriticalJoinsARunningTurn(t *testing.T) {
+	attached(t, func(r rig) {
+		r.SetActivity(extension.Activity{Busy: true, Steerable: true})
+		r.do("/loop-settings urgentFlushThresholds.critical 10000")
+		r.do("/loop in 1s urgent --priority urgent")
+		r.do("/loop in 1s critical --priority critical")
+		if early, late := r.after(10*time.Second), r.after(time.Minute); len(early) != 0 || len(late) != 1 || !strings.HasSuffix(late[0], "critical") {
+			t.Errorf("got %q, then %q", early, late)
+		}
+	})
+}
+
+func TestAFailedDeliveryIsInTheHistory(t *testing.T) {
+	attached(t, func(r rig) {
+		r.refusal = errors.New("the line is down")
+		r.do("/loop 1m check")
+		r.after(3 * time.Minute)
+		if got := r.do("/loop history 1"); strings.Count(got, "could not be delivered: the line is down") != 3 {
+			t.Errorf("got %s", got)
+		}
+		if got := r.do("/loop list"); !strings.Contains(got, "unhealthy") {
+			t.Errorf("got %s", got)
+		}
+	})
+}
+
+func TestAFireAddsAtMost150Bytes(t *testing.T) {
+	attached(t, func(r rig) {
+		name := strings.Repeat("long:", 30)
+		r.SetActivity(extension.Activity{Busy: true})
+		r.do("/loop cron:0,5,10,15,20,25 * * * * event:" + name + " P --read-only --priority urgent --tz America/Argentina/Buenos_Aires")
+		r.do("/loop idle P --read-only --max-fires 1000000")
+		for range 10000 {
+			r.Event(extension.Event{Name: name, Payload: json.RawMessage("1")})
+		}
+		r.SetActivity(extension.Activity{})
+		texts := r.after(time.Second)
+		if len(texts) != 2 || !strings.Contains(texts[0]+texts[1], "10000 merged") {
+			t.Fatalf("got %q", texts)
+		}
+		for _, text := range texts {
+			if len(text) > 150 {
+				t.Errorf("%d bytes: %s", len(text), text)
+			}
+		}
+	})
+}
+
+func TestAMistypedSubcommandStartsNoGoal(t *testing.T) {
+	attached(t, func(r rig) {
+		for line, want := range map[string]string{
+			"stop 3": "/loop pause", "status": "/loop list", "pasue #1": "/loop pause", "delete all": "not found",
+			"delete the unused files": "/loop idle delete the unused files", "LIST": "No loops", "pause": "say which", "--help": "--max-fires",
+		} {
+			if got := r.do("/loop " + line); !strings.Contains(got, want) {
+				t.Errorf("/loop %s: got %q, want %q", line, got, want)
+			}
+		}
+		if got := r.do("/loop list"); got != "No loops." {
+			t.Error(got)
+		}
+	})
+}
+
+func TestComplete(t *testing.T) {
+	attached(t, func(r rig) {
+		r.do("/loop 1h one")
+		r.do("/loop 1h two")
+		r.do("/loop pause 2")
+		for line, want := range map[string]string{
+			"loop p": "prune|pause", "loop pause ": "pause 1", "loop-resume ": "2", "loop-fire ": "1|2", "loop-fire 1": "",
+			"loop 5m x --max-f": "5m x --max-fires", "loop 5m x --missed ": "5m x --missed catch-up|5m x --missed skip",
+			"loop edit 1 --tr": "edit 1 --trigger", "loop event agent_e": "event agent_end", "loop 5m check the ": "", "loop-settings ma": "maxLoops",
+		} {
+			name, typed, _ := strings.Cut(line, " ")
+			var got []string
+			for _, c := range r.Complete(name, typed) {
+				got = append(got, c.Value)
+			}
+			if strings.Join(got, "|") != want {
+				t.Errorf("/%s: got %q, want %q", line, got, want)
+			}
+		}
+	})
+}
+
+func TestToolsTakeTheParametersOfTheTypeScriptExtension(t *testing.T) {
+	attached(t, func(r rig) {
+		for args, want := range map[string]string{
+			`{"trigger":"tool_execution_start","triggerType":"event","prompt":"p"}`:                      "Recurring: yes",
+			`{"trigger":"5m","prompt":"p","recurring":false,"debounceMs":30000,"goal":"","filter":null}`: "Recurring: no",
+			`{"trigger":"idle","triggerType":"idle","prompt":"p","isolation":"in-process"}`:              "after 20 fires",
+			`{"trigger":"tasks:created","prompt":"p","taskBacklog":true,"autoTask":true}`:                "after 25 fires",
+			`{"trigger":"5m","prompt":"p","taskBacklog":true}`:                                           "needs a recurring loop on the event tasks:created",
+			`{"trigger":"5m","triggerType":"event","prompt":"p"}`:                                        "is of type cron",
+			`{"trigger":"5m","prompt":"p","subAgentMaxTokens":5}`:                                        "only a sub-agent loop",
+			`{"trigger":"every so often","prompt":"p"}`:                                                  "is not a trigger",
+			`{"prompt":"p"}`: "trigger is missing",
+		} {
+			if got := fmt.Sprint(r.CallTool("LoopCreate", json.RawMessage(args))); !strings.Contains(got, want) {
+				t.Errorf("%s: got %q, want %q", args, got, want)
+			}
+		}
+	})
+}
+
+// printer is a host whose agent is standard output.
+type printer struct{ fired chan struct{} }
+
+func (p printer) Send(_ context.Context, prompt extension.Prompt) (<-chan extension.Outcome, error) {
+	fmt.Println(prompt.Text)
+	close(p.fired)
+	done := make(chan extension.Outcome, 1)
+	done <- extension.Outcome{Status: loop.Succeeded}
+	return done, nil
+}
+
+func (printer) Notify(extension.Level, string) {}
+
+func ExampleAttach() {
+	dir, _ := os.MkdirTemp("", "project")
+	defer os.RemoveAll(dir)
+	host := printer{make(chan struct{})}
+	session, err := extension.Attach(host, extension.Options{Dir: dir, SessionID: "example"})
+	if err != nil {
+		panic(err)
+	}
+	defer session.Close()
+
+	session.Command(context.Background(), "loop", "event deploy verify it")
+	session.Event(extension.Event{Name: "deploy", Payload: json.RawMessage(`{"env":"prod"}`)})
+	<-host.fired
+	// Output:
+	// [pi-loop] Loop #1 fired (event: deploy).
+	// verify it
+	// <event-data untrusted>{"env":"prod"}</event-data>
+}

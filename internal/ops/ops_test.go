@@ -1,0 +1,152 @@
+package ops_test
+
+import (
+	"maps"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/pi-loop/pi-loop/internal/ops"
+	"github.com/pi-loop/pi-loop/internal/store"
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+var now = time.Date(2026, 8, 1, 6, 9, 0, 0, time.UTC)
+
+func service(t *testing.T) *ops.Service {
+	return &ops.Service{Dir: t.TempDir(), Store: store.Memory(), Now: func() time.Time { return now }}
+}
+
+func create(s *ops.Service, line string) (ops.View, error) {
+	values, err := ops.ParseCreate(line, now)
+	if err != nil {
+		return ops.View{}, err
+	}
+	return s.Create(values, loop.User)
+}
+
+func TestParseCreate(t *testing.T) {
+	for line, want := range map[string]ops.Values{
+		`5m check the deploy`:                          {"trigger": "5m", "prompt": "check the deploy"},
+		`--max-fires 3 5m --read-only check --tz=UTC`:  {"trigger": "5m", "prompt": "check", "maxFires": "3", "readOnly": "true", "tz": "UTC"},
+		`5m run npm test --watch -- -u --fix`:          {"trigger": "5m", "prompt": "run npm test --watch -- -u --fix"},
+		`5m don't touch #12 in C:\x\y or the kids' 5"`: {"trigger": "5m", "prompt": `don't touch #12 in C:\x\y or the kids' 5"`},
+		`5m say "hello  there", then 'it's done'`:      {"trigger": "5m", "prompt": "say hello  there, then it's done"},
+		`5m “smart quotes” too`:                        {"trigger": "5m", "prompt": "smart quotes too"},
+		`5m "pnpm --filter web" "--read-only"`:         {"trigger": "5m", "prompt": "pnpm --filter web --read-only"},
+		"5m first\n  second":                           {"trigger": "5m", "prompt": "first\n  second"},
+		`"0 9 * * 1-5" "30 minutes of review"`:         {"trigger": "0 9 * * 1-5", "prompt": "30 minutes of review"},
+		`1h "30 minutes of review"`:                    {"trigger": "1h", "prompt": "30 minutes of review"},
+		`event e p --filter="{"a": "b c"}"`:            {"trigger": "event e", "prompt": "p", "filter": `{"a": "b c"}`},
+		`event e p --filter 'regex:\d+ failed'`:        {"trigger": "event e", "prompt": "p", "filter": `regex:\d+ failed`},
+		`5m p --recurring false`:                       {"trigger": "5m", "prompt": "p", "recurring": "false"},
+		`'tis time to fix every test`:                  {"trigger": "idle", "prompt": "'tis time to fix every test"},
+		`"get it green"`:                               {"trigger": "idle", "prompt": "get it green"},
+		`idle 3 tests fail`:                            {"trigger": "idle", "prompt": "3 tests fail"},
+	} {
+		got, err := ops.ParseCreate(line, now)
+		if err != nil {
+			t.Errorf("%s: %v", line, err)
+			continue
+		}
+		if got["prompt"] = strings.TrimSpace(got["prompt"]); !maps.Equal(got, want) {
+			t.Errorf("%s:\n got %q\nwant %q", line, got, want)
+		}
+	}
+}
+
+func TestRefusalsStoreNothing(t *testing.T) {
+	s := service(t)
+	for line, want := range map[string]string{
+		`5m`: "prompt is missing", `5m ""`: "it is empty", `--read-only`: "prompt is missing", `5m "open`: "never closed",
+		`5m p --max-fire 3`: "did you mean --max-fires", `5m p --maxFires=3`: "did you mean --max-fires",
+		`5m p —max-fires 3`: "did you mean --max-fires", `5m p -max-fires 3`: "did you mean --max-fires",
+		`5m p --max-iterations=3`: "--max-fires", `5m p --readonly`: "--read-only", `5m p --priorty urgent`: "--priority",
+		`5m p --max-fires`: "needs a value", `5m p --max-fires --read-only`: "needs a value", `5m p --max-fires 0`: "whole number",
+		`5m p --max-fires=-1`: "whole number", `5m p --max-fires 1 --max-fires 2`: "twice", `5m p --priority high`: "not one of",
+		`5m p --expires soon`: "or never", `1d p --expires 1h`: "before its first fire", `5m p --tz Mars/Olympus`: "unknown time zone",
+		`5m pnpm --filter web`: "put quotes around it", `event e p --filter prod`: "neither a JSON object", `event e p --debounce 30`: "not a duration",
+		`event session_shutdown p`: "cannot trigger a loop", `check the deploy every 5 minutes`: "/loop every 5 minutes PROMPT",
+		`"5m check" it`: "close them after", `5 check`: "not a duration",
+		"5m " + strings.Repeat("é", 32769): "32769 characters", strings.Repeat("' ", 1e6): "more than the 32768",
+	} {
+		if _, err := create(s, line); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.50s: got %.200v, want %q", line, err, want)
+		}
+	}
+	if views, _ := s.List(); len(views) != 0 {
+		t.Errorf("%d loops were stored", len(views))
+	}
+	if _, err := create(s, "5m "+strings.Repeat("é", 32768)); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestTheReplySaysWhen(t *testing.T) {
+	defer func(zone *time.Location) { time.Local = zone }(time.Local)
+	time.Local = time.UTC
+	for line, want := range map[string]string{
+		"at 02:17 wake --tz America/Santiago": "Next fire: Sat 2026-08-01 06:17 UTC (02:17 -04, in 8m)",
+		"90m check":                           "Expires: Sat 2026-08-08 07:39 UTC",
+		"90m check --expires 30d":             "Expires: Mon 2026-08-31 06:09 UTC",
+		"90m check --expires never":           "Expires: never",
+		"@monthly report":                     "It expires after 1 more fire",
+		"event agent_ends review":             "Did you mean agent_end?",
+		"5m \x1b]0;title\x07plain":            "created: plain",
+	} {
+		if v, err := create(service(t), line); err != nil || !strings.Contains(v.Reply("created"), want) {
+			t.Errorf("%q: %v\n%s\nwant %q", line, err, v.Reply("created"), want)
+		}
+	}
+}
+
+func TestOnlyActiveLoopsCountAgainstTheLimit(t *testing.T) {
+	s := service(t)
+	for i := range 26 {
+		if _, err := create(s, "1h p"); (err == nil) != (i < 25) {
+			t.Fatalf("loop %d: %v", i+1, err)
+		}
+	}
+	_, err1 := s.Pause("1", loop.User)
+	_, err2 := create(s, "1h p")
+	if _, err := s.Resume("1", loop.User); err1 != nil || err2 != nil || err == nil {
+		t.Errorf("pause: %v; create: %v; resume: %v", err1, err2, err)
+	}
+}
+
+func TestAnEditKeepsWhatItDoesNotName(t *testing.T) {
+	s := service(t)
+	_, err := create(s, `cron:0 9 * * * event:a p --tz Asia/Tokyo --filter regex:x --debounce 5s --read-only --expires 30d`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	v, err := s.Edit("#1", ops.Values{"trigger": "cron:daily at 10am event:b"}, loop.User)
+	want := loop.Trigger{Type: loop.Hybrid, Cron: "0 10 * * *", TZ: "Asia/Tokyo", DebounceMs: 5000, Event: loop.EventSource{Source: "b", Filter: "regex:x"}}
+	if err != nil || v.Trigger != want || !v.ReadOnly || v.ExpiresAt != loop.At(now.AddDate(0, 0, 30)) {
+		t.Errorf("got %+v, %v", v.Loop, err)
+	}
+}
+
+func TestTheModelsProgressDoesNotUndoTheUsersPause(t *testing.T) {
+	for by, want := range map[loop.Actor]loop.Status{loop.User: loop.Paused, loop.Model: loop.Active} {
+		s := service(t)
+		_, err1 := create(s, "a goal")
+		_, err2 := s.Pause("1", by)
+		v, err := s.Report("1", ops.Progress{Status: "continue", State: "half"})
+		if err1 != nil || err2 != nil || err != nil || v.Status != want || v.Dynamic.State != "half" {
+			t.Errorf("paused by the %s: %+v, %v", by, v.Loop, err)
+		}
+	}
+}
+
+func FuzzParseCreate(f *testing.F) {
+	f.Add(`--tz=UTC "0 9 * * *" it's --filter='{"a": 1}' “x”`)
+	f.Add(`"" 5m`)
+	f.Add(`cron:5m "" event:x p`)
+	f.Fuzz(func(t *testing.T, line string) {
+		s := service(t)
+		if v, err := create(s, line); err == nil && (v.Status != loop.Active || strings.Contains(v.Details(), "\x1b")) {
+			t.Errorf("%q gave %q", line, v.Details())
+		}
+	})
+}
