@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -189,11 +188,9 @@ func (p *parser) eventFirst(hybrid bool) (loop.Trigger, error) {
 	return WithEvent(t, name)
 }
 
-var eventName = regexp.MustCompile(`^[^\s\pC]{1,200}$`)
-
 func checkEventName(name string) error {
-	if !eventName.MatchString(name) {
-		return fmt.Errorf(`%s is not an event name; give one word of up to 200 characters, as in "event agent_end"`, text.Quote(name))
+	if name == "" || len(name) > 200 || text.Line(name) != name || strings.Contains(name, " ") {
+		return fmt.Errorf(`%s is not an event name; give one word of up to 200 bytes, as in "event agent_end"`, text.Quote(name))
 	}
 	return nil
 }

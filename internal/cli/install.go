@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -80,6 +81,8 @@ func bridge() *cobra.Command {
 			// A terminal signals pi and its children together. This process outlives the signal, to record how pi's
 			// turns ended, and leaves when pi closes the pipe.
 			signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGHUP, syscall.SIGPIPE)
+			// The live heap is about a megabyte, and by default Go would let four pile up before it collects.
+			debug.SetGCPercent(25)
 			return pibridge.Serve(struct {
 				io.Reader
 				io.WriteCloser

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -30,6 +31,9 @@ func ParseCreate(line string, now time.Time) (Values, error) {
 	values, words, err := parseLine(line, false)
 	if err != nil {
 		return nil, err
+	}
+	if len(words) == 0 {
+		return nil, errors.New("the prompt is missing; write /loop TRIGGER PROMPT, as in /loop 5m check the deploy")
 	}
 	trigger, rest, err := cutTrigger(words, values["tz"], now)
 	if err != nil {
