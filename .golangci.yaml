@@ -33,21 +33,26 @@ linters:
           files: ["**/loop/*.go"]
           allow: [$gostd]
         parts-do-not-know-each-other:
-          files: ["**/{triggers,bindings,widget,settings,subagent}/*.go", "**/internal/{store,trust}/*.go", "!$test"]
+          files: ["**/{triggers,bindings,widget,settings,subagent}/*.go", "**/internal/{store,trust,gate,ledger}/*.go", "!$test"]
           list-mode: lax
           allow:
             - github.com/pi-loop/pi-loop/loop
             - github.com/pi-loop/pi-loop/internal/jsonfile
+            - github.com/pi-loop/pi-loop/internal/proc
             - github.com/pi-loop/pi-loop/internal/text
           deny:
             - { pkg: github.com/pi-loop/pi-loop, desc: these packages stand on the records and the plumbing alone }
         engine-knows-no-front:
           files: ["**/internal/engine/*.go", "!$test"]
           deny:
-            - { pkg: github.com/pi-loop/pi-loop/internal/ops, desc: operations stand on the engine }
+            - &ops { pkg: github.com/pi-loop/pi-loop/internal/ops, desc: operations stand on this package }
+            - { pkg: github.com/pi-loop/pi-loop/internal/background, desc: the engine knows an action only as an interface }
             - &extension { pkg: github.com/pi-loop/pi-loop/extension, desc: the chat front stands on this package }
             - &pibridge { pkg: github.com/pi-loop/pi-loop/internal/pibridge, desc: pi is only one of the hosts }
             - &cli { pkg: github.com/pi-loop/pi-loop/internal/cli, desc: only cmd imports the command line }
+        actions-know-no-front:
+          files: ["**/internal/background/*.go", "!$test"]
+          deny: [*ops, *extension, *pibridge, *cli]
         operations-serve-every-front:
           files: ["**/internal/ops/*.go", "!$test"]
           deny: [*extension, *pibridge, *cli]
@@ -58,7 +63,7 @@ linters:
           files: ["**/internal/pibridge/*.go"]
           deny: [*cli]
         main-functions-only:
-          files: ["**/cmd/**"]
+          files: ["**/cmd/**", "!$test"]
           allow: [$gostd, github.com/pi-loop/pi-loop/internal/cli]
         test-rigs-stay-out-of-the-binary:
           files: ["$all", "!$test", "!**/e2e/**", "!**/bench/**"]

@@ -129,7 +129,7 @@ func TestTwoCopiesOfTheAdapterDoNotClash(t *testing.T) {
 }
 
 func TestDataOfTheTypeScriptExtensionRuns(t *testing.T) {
-	inEachPi(t, func(t *testing.T, r *rig) {
+	inEachPi(t, func(_ *testing.T, r *rig) {
 		r.must(os.CopyFS(filepath.Join(r.Project, ".pi"), os.DirFS("../testdata/typescript-extension/.pi")))
 		r.cli("edit", "1", "--expires", "never") // the sample's own expiry is a date
 		r.cli("resume", "1")

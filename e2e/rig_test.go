@@ -292,8 +292,9 @@ func (c *chat) notices(part string) (n int) {
 }
 
 // widget waits until the widget, as it stands, has part in it. An empty part waits for it to vanish.
-func (c *chat) widget(part string) (shown string) {
+func (c *chat) widget(part string) {
 	c.r.t.Helper()
+	var shown string
 	c.r.until(fmt.Sprintf("%q in the widget", part), func() bool {
 		for _, e := range c.Events.All() {
 			if e.Method == "setWidget" {
@@ -302,11 +303,10 @@ func (c *chat) widget(part string) (shown string) {
 		}
 		return shown == part || part != "" && strings.Contains(shown, part)
 	})
-	return shown
 }
 
 // answer waits for the next dialog. It picks the option that has part in it, or types part, or for "" cancels.
-func (c *chat) answer(part string) pitest.Event {
+func (c *chat) answer(part string) {
 	c.r.t.Helper()
 	dialog, at, err := c.Events.Wait(c.dialogs, func(e pitest.Event) bool {
 		return slices.Contains([]string{"select", "input", "editor"}, e.Method)
@@ -325,7 +325,6 @@ func (c *chat) answer(part string) pitest.Event {
 	}
 	_, err = c.Send("extension_ui_response", response)
 	c.r.must(err)
-	return dialog
 }
 
 // menu types a command, gives these answers to its dialogs, and waits for it to end.
