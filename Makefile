@@ -1,6 +1,6 @@
 LINT := .tools/lint/node_modules/.bin
-GOBIN := $(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin)
-BUILD := CGO_ENABLED=0 go build -trimpath -ldflags=-s
+FLAGS := -trimpath -ldflags=-s
+BUILD := CGO_ENABLED=0 go build $(FLAGS)
 
 .PHONY: build run install test race lint cross bench
 
@@ -12,8 +12,8 @@ run: build
 	@.tools/bin/try $(ARGS)
 
 install:
-	$(BUILD) -o "$(GOBIN)/pi-loop" ./cmd/pi-loop
-	"$(GOBIN)/pi-loop" install
+	CGO_ENABLED=0 go install $(FLAGS) ./cmd/pi-loop
+	"$$(go list -f '{{.Target}}' ./cmd/pi-loop)" install
 
 # Go's test cache cannot see the programs that the tests start, so -count=1.
 test:

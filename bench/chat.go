@@ -114,8 +114,7 @@ func resident(pid int) (float64, error) {
 }
 
 // planned are tool parameters for which the size target keeps room.
-var planned = strings.Fields(`maxTurns maxCostUsd dailyCostUsd totalCostUsd when onChange until check exec tools worktree runner flow notify
-	goal successCriteria failureCriteria stateFile subAgentModel subAgentMaxTokens subAgentMaxIterations subAgentIterationTimeoutMs tools readOnly worktree`)
+var planned = []string{"flow", "notify", "launcher", "input"}
 
 func size(p pair) error {
 	const prompt = "check the deploy"

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -35,6 +36,19 @@ type Set struct {
 // Open returns the session's bindings in the folder dir. The file is created when a loop is first bound.
 func Open(dir, session string) *Set {
 	return &Set{path: filepath.Join(dir, "bindings-"+url.QueryEscape(session)+".json")}
+}
+
+// Faults returns an error for each session's bindings in the folder dir that cannot be read.
+func Faults(dir string) (faults []error) {
+	entries, _ := os.ReadDir(dir) // a project without loops has no such folder
+	for _, entry := range entries {
+		if ours, _ := filepath.Match("bindings-*.json", entry.Name()); ours {
+			if _, _, err := (&Set{path: filepath.Join(dir, entry.Name())}).read(); err != nil {
+				faults = append(faults, err)
+			}
+		}
+	}
+	return faults
 }
 
 // IDs returns the bound loop ids in order. They may include loops that no longer exist.
@@ -101,14 +115,7 @@ func (s *Set) update(change func([]string) []string) error {
 	if slices.Equal(changed.LoopIDs, stored.LoopIDs) {
 		return nil
 	}
-	data, err := jsonfile.Overlay(raw, stored, changed)
-	if err == nil {
-		data, err = jsonfile.Indent(data)
-	}
-	if err == nil {
-		err = errors.Join(jsonfile.Ignore(filepath.Dir(s.path)), jsonfile.Write(s.path, data))
-	}
-	if err != nil {
+	if err := errors.Join(jsonfile.Ignore(filepath.Dir(s.path)), jsonfile.Rewrite(s.path, raw, stored, changed)); err != nil {
 		return fmt.Errorf("cannot save this session's bindings: %w", err)
 	}
 	return nil

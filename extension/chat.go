@@ -61,7 +61,11 @@ func (c *chat) Start(f engine.Fire) func(context.Context) engine.Result {
 	return func(ctx context.Context) engine.Result {
 		outcome := c.deliver(ctx, f)
 		_, canAsk := c.session.host.(Dialogs)
-		ask := canAsk && outcome.Interrupted && !f.Guest && f.Loop.Status == loop.Active && !f.Loop.UsedUp()
+		ask := canAsk && outcome.Interrupted && !f.Guest
+		if ask {
+			now, err := c.session.loops.Get(f.Loop.ID)
+			ask = err == nil && now.Status == loop.Active && !now.UsedUp()
+		}
 
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -70,10 +74,7 @@ func (c *chat) Start(f engine.Fire) func(context.Context) engine.Result {
 			c.asking[f.Loop.ID] = true
 			c.session.dialogs.Go(func() { c.askAfterInterrupt(f.Loop) })
 		}
-		return engine.Result{
-			NotStarted: outcome.Unseen, Status: outcome.Status, Answer: outcome.Answer, Error: outcome.Error,
-			Model: outcome.Model, Tokens: outcome.Tokens, CostUSD: outcome.CostUSD,
-		}
+		return engine.Result{NotStarted: outcome.Unseen, Status: outcome.Status, Answer: outcome.Answer, Error: outcome.Error}
 	}
 }
 
@@ -92,6 +93,8 @@ func (c *chat) askAfterInterrupt(l loop.Loop) {
 	s := c.session
 	ctx, cancel := context.WithTimeout(s.ctx, askFor)
 	defer cancel()
+	s.approvals.exchanges.Add(1)
+	defer s.approvals.exchanges.Add(-1)
 	const skip, pause = "Skip this run; the loop goes on", "Pause the loop"
 	choice, _ := s.ask(ctx).choose(fmt.Sprintf("Loop #%s (%s) was interrupted.", l.ID, text.Brief(l.Prompt, 40)), skip, pause)
 	var err error
@@ -112,13 +115,13 @@ func (c *chat) askAfterInterrupt(l loop.Loop) {
 	s.wake()
 }
 
-// mayChange keeps a read-only turn from reaching further through a loop that is not read-only.
-func (c *chat) mayChange(id string) error {
+// mayChange keeps a read-only turn from reaching further through another loop, or by redefining its own.
+func (c *chat) mayChange(id string, redefines bool) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, f := range c.open {
-		if f.Loop.ReadOnly && (f.Guest || f.Loop.ID != ops.ID(id)) {
-			return fmt.Errorf("this turn belongs to the read-only loop #%s and cannot change another loop; tell the user instead", f.Loop.ID)
+		if f.Loop.ReadOnly && (f.Guest || f.Loop.ID != ops.ID(id) || redefines) {
+			return fmt.Errorf("this turn belongs to the read-only loop #%s and can only report on, pause or complete that loop; tell the user instead", f.Loop.ID)
 		}
 	}
 	return nil

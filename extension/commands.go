@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
@@ -23,6 +24,7 @@ type Command struct {
 func Commands() []Command {
 	return []Command{
 		{"loop", "Run a prompt on a schedule or an event: /loop 5m check the deploy"},
+		{"loop-subagent", "Like /loop, but each run is a fresh agent, and this chat gets one line"},
 		{"loop-resume", "Resume a loop and run it in this session; without an id, choose which loops run here"},
 		{"loop-activate", "The same as /loop-resume"},
 		{"loop-fire", "Run a loop once, now"},
@@ -34,8 +36,13 @@ func Commands() []Command {
 // any dialog that it opened is closed, or ctx ends.
 func (s *Session) Command(ctx context.Context, name, args string) {
 	u, args := s.ask(ctx), strings.TrimSpace(args)
+	s.approvals.exchanges.Add(1)
+	defer s.wake() // a question may have waited for this command to end
+	defer s.approvals.exchanges.Add(-1)
 	var err error
 	switch name {
+	case "loop-subagent":
+		err = u.create(args, ops.Values{"subagent": "true"})
 	case "loop":
 		err = u.loopCommand(args)
 	case "loop-resume", "loop-activate":
@@ -69,6 +76,8 @@ func verbs() []verb {
 	sound := func(v ops.View) bool { return v.Status != ops.Broken }
 	return []verb{
 		{"inspect", "Show details", always, user.inspect},
+		{"cancel", "Cancel the running child", func(v ops.View) bool { return v.Running() && !v.InChat() }, user.cancel},
+		{"allow", "Allow its commands", func(v ops.View) bool { return len(v.Unapproved) > 0 }, user.allow},
 		{"edit", "Edit", always, user.editMenu},
 		{"pause", "Pause", func(v ops.View) bool { return v.Status == loop.Active }, user.pause},
 		{"resume", "Resume", func(v ops.View) bool { return sound(v) && !v.Armed }, user.resume},
@@ -89,13 +98,13 @@ func verbNamed(name string) verb {
 
 // otherVerbs are what people try for the real ones. Taken as a goal, each would start a loop.
 var otherVerbs = map[string]string{
-	"stop": "pause", "cancel": "pause", "off": "pause", "start": "resume", "remove": "delete", "rm": "delete",
+	"stop": "pause", "off": "pause", "start": "resume", "remove": "delete", "rm": "delete",
 	"clear": "delete", "kill": "delete", "status": "list", "ls": "list", "show": "inspect", "view": "inspect",
 	"run": "fire", "log": "history", "logs": "history", "settings": "help", "create": "help", "?": "help", "-h": "help",
 }
 
 func subcommands() []string {
-	names := []string{"list", "prune", "help"}
+	names := []string{"list", "cost", "prune", "help"}
 	for _, v := range verbs() {
 		names = append(names, v.name)
 	}
@@ -121,6 +130,9 @@ func (u user) loopCommand(args string) error {
 		return nil
 	case name == "list" && rest == "":
 		return u.list()
+	case name == "cost" && (rest == "" || strings.HasPrefix(rest, "--since") || options == ""):
+		report, err := u.loops.Cost(strings.TrimLeft(strings.TrimPrefix(rest, "--since"), " ="))
+		return u.reply(report.String(), err)
 	case name == "prune" && rest == "":
 		pruned, err := u.loops.Prune()
 		return u.reply("Removed "+text.Count(len(pruned), "ended loop")+".", err)
@@ -136,21 +148,23 @@ func (u user) loopCommand(args string) error {
 		return fmt.Errorf("/loop %s is a command, and does not take %s; see /loop help. For a goal that begins with this word, write /loop idle %s",
 			name, text.Quote(rest), text.Brief(args, 40))
 	}
-	if options == "" && (id == "" || id == "all" || looksLikeID(id)) {
+	if options == "" && (id == "" || id == "all" || looksLikeID(id)) || len(strings.Fields(rest)) <= 3 && strings.Contains(rest, "loop") {
 		for _, near := range []string{otherVerbs[name], text.Nearest(name, subcommands())} {
 			if near != "" {
 				return fmt.Errorf("there is no /loop %s; did you mean /loop %s? For a goal, write /loop idle %s", name, near, args)
 			}
 		}
 	}
-	return u.create(args)
+	return u.create(args, nil)
 }
 
 func looksLikeID(s string) bool { return s != "" && strings.Trim(ops.ID(s), "0123456789") == "" }
 
 // onLoop applies a verb to the loop with this id, or to one that the user picks.
 func (u user) onLoop(v verb, id string) error {
-	if id != "" {
+	if id == "all" || strings.ContainsAny(id, " ,") {
+		return errors.New("this takes one loop at a time; give one id, or none to choose from a list")
+	} else if id != "" {
 		return v.run(u, id)
 	}
 	if !u.hasDialogs() {
@@ -170,23 +184,29 @@ func (u user) reply(message string, err error) error {
 	return err
 }
 
-func (u user) create(line string) error {
+func (u user) create(line string, preset ops.Values) error {
 	values, err := ops.ParseCreate(line, u.loops.Now())
 	if err != nil {
 		return err
 	}
+	maps.Copy(values, preset)
 	v, err := u.loops.Create(values, loop.User)
-	return u.reply(v.Reply("created"), err)
+	return u.reply(u.confirmation(v, "created"), err)
 }
 
 func (u user) edit(id string, values ops.Values) error {
 	v, err := u.loops.Edit(id, values, loop.User)
-	return u.reply(v.Reply("edited"), err)
+	return u.reply(u.confirmation(v, "edited"), err)
 }
 
 func (u user) inspect(id string) error {
-	v, err := u.loops.Get(id)
-	return u.reply(v.Details(), err)
+	v, record, err := u.loops.Inspect(id, 0)
+	return u.reply(strings.TrimSpace(v.Details()+"\n"+record.Details()), err)
+}
+
+func (u user) cancel(id string) error {
+	v, err := u.loops.Cancel(id)
+	return u.reply(fmt.Sprintf("The run of loop #%s is being stopped. The loop goes on; /loop pause %[1]s holds it.", v.ID), err)
 }
 
 func (u user) pause(id string) error {
@@ -213,6 +233,9 @@ func (u user) fire(id string) error {
 		return fmt.Errorf("loop #%s is broken: %s; edit or delete it", v.ID, v.StatusReason)
 	case u.loops.Engine == nil:
 		return errors.New("loops fire only in an interactive session; open pi without --print")
+	}
+	if err := u.approve(v); err != nil {
+		return err
 	}
 	if err = u.loops.Engine.Fire(v.Loop); err == nil && u.loops.Engine.Waiting(v.ID) {
 		u.notify(Info, fmt.Sprintf("Loop #%s fires as soon as it can.", v.ID))
@@ -258,8 +281,9 @@ func help() string {
 		"/loop TRIGGER PROMPT [options]    make a loop",
 		"/loop TEXT                        work on a goal, at the agent's own pace",
 		"/loop                             menu",
-		"/loop list | prune",
-		"/loop inspect | edit | pause | resume | fire | history | delete ID",
+		"/loop-subagent TRIGGER PROMPT     run it in a fresh agent each time",
+		"/loop list | cost | prune",
+		"/loop inspect | edit | pause | resume | fire | cancel | allow | history | delete ID",
 		"/loop-resume [ID]                 run stored loops in this session",
 		"/loop-fire [ID], /loop-settings",
 		"",
@@ -267,7 +291,7 @@ func help() string {
 		"",
 	}
 	for _, o := range ops.Flags(false) {
-		lines = append(lines, fmt.Sprintf("--%-13s %s", o.Flag, o.Help))
+		lines = append(lines, fmt.Sprintf("--%-18s %s", o.Flag, o.Help))
 	}
 	return strings.Join(lines, "\n")
 }

@@ -45,7 +45,7 @@ func (s *Session) candidates(command string, before []string, last string) []Com
 		return settingCandidates(before)
 	}
 	if len(before) == 0 && !strings.HasPrefix(last, "-") {
-		if last == "" {
+		if last == "" || command != "loop" {
 			return nil
 		}
 		return labels(subcommands())
@@ -72,7 +72,7 @@ func (s *Session) idCandidates(action verb, typed string) (list []Completion) {
 	views, _ := s.loops.List() // running the command says what is wrong
 	for _, v := range views {
 		if action.offered(v) || v.ID == typed {
-			list = append(list, Completion{Label: v.ID, Description: text.Brief(v.Prompt, 60)})
+			list = append(list, Completion{Label: v.ID, Description: text.Brief(v.Title(), 60)})
 		}
 	}
 	return list

@@ -152,7 +152,7 @@ func TestAFireAddsAtMost150Bytes(t *testing.T) {
 func TestAMistypedSubcommandStartsNoGoal(t *testing.T) {
 	attached(t, func(r rig) {
 		for line, want := range map[string]string{
-			"stop 3": "/loop pause", "status": "/loop list", "pasue #1": "/loop pause", "delete all": "not found",
+			"stop 3": "/loop pause", "status": "/loop list", "pasue #1": "/loop pause", "delete all": "one loop at a time", "stop the loop": "/loop pause",
 			"delete the unused files": "/loop idle delete the unused files", "LIST": "No loops", "pause": "say which", "--help": "--max-fires",
 		} {
 			if got := r.do("/loop " + line); !strings.Contains(got, want) {
@@ -196,7 +196,7 @@ func TestToolsTakeTheParametersOfTheTypeScriptExtension(t *testing.T) {
 			`{"trigger":"tasks:created","prompt":"p","taskBacklog":true,"autoTask":true}`:                "after 25 fires",
 			`{"trigger":"5m","prompt":"p","taskBacklog":true}`:                                           "needs a recurring loop on the event tasks:created",
 			`{"trigger":"5m","triggerType":"event","prompt":"p"}`:                                        "is of type cron",
-			`{"trigger":"5m","prompt":"p","subAgentMaxTokens":5}`:                                        "only a sub-agent loop",
+			`{"trigger":"5m","prompt":"p","subAgentModel":"m"}`:                                          "only a sub-agent loop",
 			`{"trigger":"every so often","prompt":"p"}`:                                                  "is not a trigger",
 			`{"prompt":"p"}`: "trigger is missing",
 		} {

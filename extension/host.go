@@ -8,7 +8,8 @@ import (
 	"github.com/pi-loop/pi-loop/loop"
 )
 
-// A Host is a chat with an agent in it. It may also be a [Display], a [Dialogs], a [Browser] and a [Bus].
+// A Host is a chat with an agent in it. It may also be a [Display], a [Dialogs], a [Browser], a [Bus] and a
+// [Parent].
 //
 // Methods are called from several goroutines. Those without a context must return promptly, and must not call the
 // [Session].
@@ -34,6 +35,9 @@ type Prompt struct {
 	AllowTools []string `json:"allowTools"`
 	// Details is a JSON object to store with the message.
 	Details json.RawMessage `json:"details"`
+	// OnUsage must be called after each model response in the turn, but not for a message of the user's. If it returns
+	// false, the host must end the turn before the next request, unless the user has a part in it.
+	OnUsage func(loop.Usage) bool `json:"-"`
 }
 
 // An Outcome is how the turn for a [Prompt] ended.
@@ -43,13 +47,9 @@ type Outcome struct {
 	// Unseen means that a steering prompt never reached the model. It is offered again, and Status is ignored.
 	Unseen bool `json:"unseen"`
 	// Interrupted means that the user stopped the turn, and is there to be asked about the loop.
-	Interrupted bool        `json:"interrupted"`
-	Answer      string      `json:"answer"`
-	Error       string      `json:"error"`
-	Model       string      `json:"model"`
-	Tokens      loop.Tokens `json:"tokens"`
-	// CostUSD is nil when the model's price is not known.
-	CostUSD *float64 `json:"costUsd"`
+	Interrupted bool   `json:"interrupted"`
+	Answer      string `json:"answer"`
+	Error       string `json:"error"`
 }
 
 // Activity is what the agent is doing. The zero value is idle.
@@ -81,6 +81,7 @@ type Display interface {
 // Dialogs asks the user. Each method returns false if the user cancels or ctx ends.
 type Dialogs interface {
 	Select(ctx context.Context, title string, options []string) (string, bool)
+	Confirm(ctx context.Context, title, message string) bool
 	// Input asks for text. If there is an initial text, the user edits it.
 	Input(ctx context.Context, title, initial string) (string, bool)
 }
@@ -104,6 +105,33 @@ type Bus interface {
 	Emit(name string, payload json.RawMessage)
 	// Watch replaces the set of names that the host passes to [Session.Event].
 	Watch(names []string)
+}
+
+// A Parent is an agent that sub-agents take after, and report to. Without one, a child is the pi on PATH with its
+// defaults, and its result goes to [Host.Notify].
+type Parent interface {
+	// Describe tells of the agent as it is now. model, unless it is empty, is the model to tell of in place of its own.
+	Describe(ctx context.Context, model string) (Agent, error)
+	// Append adds a line to the model's context, once the agent is idle, and starts no turn.
+	Append(line string)
+	// AddUsage adds a child's use to the host's own totals.
+	AddUsage(loopID string, u loop.Usage)
+	// SetWork names the children that are running. nil means that the user does not want others to see them.
+	SetWork(ids []string)
+}
+
+// An Agent is what a child inherits.
+type Agent struct {
+	Model    string `json:"model"`
+	Thinking string `json:"thinking"`
+	// Unpriced means that the model is known, and its price is not.
+	Unpriced bool `json:"unpriced"`
+	// Command starts the same pi, and Args load the extensions that it was given by hand.
+	Command []string `json:"command"`
+	Args    []string `json:"args"`
+	// Tools, unless it is nil, are all that a child may have. NoExtensions denies it the user's extensions.
+	Tools        []string `json:"tools"`
+	NoExtensions bool     `json:"noExtensions"`
 }
 
 // An Event is something that happened in the host.

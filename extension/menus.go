@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/pi-loop/pi-loop/internal/ops"
 	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/loop"
-	"github.com/pi-loop/pi-loop/settings"
 	"github.com/pi-loop/pi-loop/triggers"
 )
 
@@ -87,17 +85,22 @@ func (u user) mainMenu() error {
 	if !u.hasDialogs() {
 		return u.reply(help(), nil)
 	}
-	const create, view, config = "Create a loop", "View loops", "Settings"
+	const create, view, cost, config = "Create a loop", "View loops", "Cost", "Settings"
 	options, byLabel := []string{create, view}, map[string]verb{}
+	views, _ := u.loops.List()      // choosing a loop says what is wrong
 	for _, v := range verbs()[1:] { // viewing a loop shows its details
-		options, byLabel[v.label] = append(options, v.label), v
+		if slices.ContainsFunc(views, v.offered) || v.name != "cancel" && v.name != "allow" {
+			options, byLabel[v.label] = append(options, v.label), v
+		}
 	}
-	choice, ok := u.choose("pi-loop", append(options, config)...)
+	choice, ok := u.choose("pi-loop", append(options, cost, config)...)
 	switch {
 	case !ok:
 		return nil
 	case choice == create:
 		return u.createMenu()
+	case choice == cost:
+		return u.loopCommand("cost")
 	case choice == config:
 		return u.settingsMenu()
 	case choice != view:
@@ -128,7 +131,7 @@ func (u user) createMenu() error {
 		return nil
 	}
 	v, err := u.loops.Create(ops.Values{"trigger": trigger, "prompt": prompt}, loop.User)
-	return u.reply(v.Reply("created"), err)
+	return u.reply(u.confirmation(v, "created"), err)
 }
 
 func (u user) loopMenu(id string) error {
@@ -152,7 +155,7 @@ func (u user) loopMenu(id string) error {
 // confirmed runs a verb that was picked from a menu, where a slip of one key is easy.
 func (u user) confirmed(action verb, v ops.View) error {
 	if action.name == "delete" {
-		question := fmt.Sprintf("Delete loop #%s (%s) and its history?", v.ID, text.Brief(v.Prompt, 40))
+		question := fmt.Sprintf("Delete loop #%s (%s) and its history?", v.ID, text.Brief(v.Title(), 40))
 		if choice, _ := u.choose(question, "Keep it", action.label); choice != action.label {
 			return nil
 		}
@@ -177,7 +180,7 @@ func (u user) editMenu(id string) error {
 		if err != nil {
 			return err
 		}
-		flags := ops.Flags(true)
+		flags := slices.DeleteFunc(ops.Flags(true), func(o ops.Option) bool { return !o.Fits(v.Loop) })
 		var lines []string
 		for _, o := range flags {
 			lines = append(lines, o.Flag+": "+text.Brief(cmp.Or(o.Value(v.Loop), "(default)"), 50))
@@ -243,53 +246,6 @@ func (u user) bindingsMenu() error {
 		}
 		if err != nil {
 			u.notify(Error, err.Error())
-		}
-	}
-}
-
-func (u user) settingsCommand(args string) error {
-	if args == "" && u.hasDialogs() {
-		return u.settingsMenu()
-	}
-	if name, value := cutWord(args); value != "" {
-		return u.setSetting(name, value)
-	}
-	return u.reply(strings.Join(u.settingLines(), "\n")+"\nChange one with /loop-settings KEY VALUE.", nil)
-}
-
-func (u user) settingLines() (lines []string) {
-	config, _ := settings.Load(u.loops.Dir)
-	for _, key := range settings.Keys() {
-		lines = append(lines, key.Name+": "+key.Value(config))
-	}
-	return lines
-}
-
-func (u user) setSetting(name, value string) error {
-	err := settings.Set(u.loops.Dir, name, value)
-	reply := fmt.Sprintf("Saved %s: %s", name, value)
-	for _, key := range settings.Keys() {
-		if strings.EqualFold(key.Name, name) {
-			reply += " (" + key.Help + ")"
-		}
-	}
-	if u.loops.Engine != nil {
-		u.loops.Engine.Step()
-	}
-	return u.reply(reply, err)
-}
-
-func (u user) settingsMenu() error {
-	for at := 0; ; {
-		var ok bool
-		if at, ok = u.pick("pi-loop settings (Escape when done)", u.settingLines(), at); !ok {
-			return nil
-		}
-		key := settings.Keys()[at]
-		if value, ok := u.askValue(key.Name+": "+key.Help, "", key.Choices); ok {
-			if err := u.setSetting(key.Name, value); err != nil {
-				u.notify(Error, err.Error())
-			}
 		}
 	}
 }

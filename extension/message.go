@@ -11,8 +11,6 @@ import (
 	"github.com/pi-loop/pi-loop/triggers"
 )
 
-const maxPayload = 2000 // bytes of an event that the model sees
-
 // promptFor words a fire. Every fire stays in the context and is paid for in each later request, so what it adds to
 // the user's own text is kept under 150 bytes.
 func promptFor(f engine.Fire) Prompt {
@@ -31,7 +29,7 @@ func promptFor(f engine.Fire) Prompt {
 	} else if f.Run.Missed > 0 {
 		about = append(about, "late")
 	}
-	p := Prompt{Steer: l.Priority == loop.Critical}
+	p := Prompt{Steer: l.Priority == loop.Critical, OnUsage: f.Meter.Use}
 	if l.ReadOnly {
 		about, p.AllowTools = append(about, "read-only"), readOnlyTools
 	}
@@ -46,12 +44,11 @@ func promptFor(f engine.Fire) Prompt {
 		}
 		lines = append(lines, "End with LoopUpdate: continue or completed.")
 	}
-	if payload := string(f.Event.Payload); payload != "" && payload != "null" {
-		// With "<" escaped, as JSON allows, nothing in the payload can close the marker.
-		payload = strings.ReplaceAll(text.Clip(payload, maxPayload), "<", `\u003c`)
-		lines = append(lines, "<event-data untrusted>"+text.Clip(payload, maxPayload)+"</event-data>")
-	}
+	lines = append(lines, f.Attachments()...)
 	p.Text, p.Summary = strings.Join(lines, "\n"), head+" "+text.Brief(l.Prompt, 200)
+	if f.Relay {
+		p.Text, p.Summary = l.Prompt, l.Prompt
+	}
 	p.Details, _ = jsonfile.Marshal(describeFire(f)) // plain fields always encode
 	return p
 }

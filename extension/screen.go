@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/pi-loop/pi-loop/internal/ops"
 	"github.com/pi-loop/pi-loop/widget"
 )
 
@@ -16,6 +17,7 @@ type screen struct {
 	width  atomic.Int64
 	lines  []string
 	status string
+	work   string
 }
 
 // SetWidth says how many columns the widget has.
@@ -25,13 +27,12 @@ func (s *Session) SetWidth(columns int) {
 }
 
 // draw is called after each step of the engine, which is often enough for a countdown in seconds.
-func (s *Session) draw() {
+func (s *Session) draw(views []ops.View) {
 	display, ok := s.host.(Display)
 	if !ok {
 		return
 	}
-	views, _ := s.loops.List() // the cause is the engine's Problem
-	snapshot := widget.Snapshot{Now: s.loops.Now(), Problem: s.loops.Engine.Problem()}
+	snapshot := widget.Snapshot{Now: s.loops.Now(), Problem: s.loops.Engine.Problem(), ShowCost: s.settings().SubAgent.ShowCostInStatusLine}
 	for _, v := range views {
 		snapshot.Rows = append(snapshot.Rows, v.Row())
 	}

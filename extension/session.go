@@ -18,8 +18,10 @@ import (
 	"time"
 
 	"github.com/pi-loop/pi-loop/bindings"
+	"github.com/pi-loop/pi-loop/internal/background"
 	"github.com/pi-loop/pi-loop/internal/engine"
 	"github.com/pi-loop/pi-loop/internal/jsonfile"
+	"github.com/pi-loop/pi-loop/internal/ledger"
 	"github.com/pi-loop/pi-loop/internal/ops"
 	"github.com/pi-loop/pi-loop/internal/store"
 	"github.com/pi-loop/pi-loop/internal/text"
@@ -39,11 +41,13 @@ type Options struct {
 
 // A Session is pi-loop attached to one chat. It is safe for concurrent use.
 type Session struct {
-	host   Host
-	loops  *ops.Service
-	chat   *chat
-	screen screen
-	config atomic.Pointer[settings.Settings]
+	host      Host
+	loops     *ops.Service
+	chat      *chat
+	pool      *background.Pool
+	screen    screen
+	approvals approvals
+	config    atomic.Pointer[settings.Settings]
 	// warned and watched are what the host was last told. Only the engine's reports use them.
 	warned, watched []string
 	guestRefused    atomic.Bool
@@ -67,20 +71,23 @@ func Attach(host Host, o Options) (*Session, error) {
 	if s.loops.Store, err = ops.OpenStore(o.Dir, o.SessionID, config.LoopScope); err != nil {
 		return nil, err
 	}
-	s.loops.Bindings = &bindings.Set{}
+	s.loops.Bindings, s.loops.Ledger = &bindings.Set{}, &ledger.Ledger{}
 	if config.LoopScope != settings.Memory {
 		s.loops.Bindings = bindings.Open(store.Dir(o.Dir), o.SessionID)
+	}
+	// The project's daily limit is shared with other terminals, whatever their scope.
+	if config.LoopScope != settings.Memory || config.DailyCostUSD > 0 {
+		s.loops.Ledger = ledger.Open(store.Dir(o.Dir))
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	log := s.openLog(config.Debug)
 	if o.Passive {
 		return s, nil
 	}
+	s.pool = s.newPool()
 	s.loops.Engine = engine.New(engine.Config{
-		Store: s.loops.Store, Bindings: s.loops.Bindings, Session: o.SessionID,
-		Action:  s.actionFor,
-		Overdue: func(p loop.Priority) time.Duration { return s.config.Load().UrgentFlushThresholds[p] },
-		Stepped: s.stepped, Now: time.Now, Log: log,
+		Dir: o.Dir, Store: s.loops.Store, Ledger: s.loops.Ledger, Bindings: s.loops.Bindings, Session: o.SessionID,
+		Action: s.actionFor, Approved: s.approved, Settings: s.settings, Stepped: s.stepped, Now: time.Now, Log: log,
 	})
 	s.mentionUnbound()
 	s.loops.Engine.Start()
@@ -90,13 +97,22 @@ func Attach(host Host, o Options) (*Session, error) {
 // Close stops the loops, records the runs that it cuts short, and leaves the loops to other sessions. It does not
 // call the host afterwards.
 func (s *Session) Close() error {
+	return s.close(engine.Stop{Status: loop.Cancelled, Reason: "the session ended"})
+}
+
+// Abandon is Close for a host that has died. The runs that it cuts short are recorded as orphaned.
+func (s *Session) Abandon() error {
+	return s.close(engine.Stop{Status: loop.Orphaned, Reason: "the session's process died, and the run was stopped"})
+}
+
+func (s *Session) close(cause engine.Stop) error {
 	s.stop()
 	var err error
 	if s.loops.Engine != nil {
-		err = s.loops.Engine.Close()
+		err = s.loops.Engine.Close(cause)
 	}
 	s.dialogs.Wait()
-	return errors.Join(err, s.closeLog())
+	return errors.Join(err, s.closeLog(), s.loops.Store.Close())
 }
 
 // SetActivity says what the agent is doing now. Fires wait while it is busy.
@@ -112,11 +128,13 @@ func (s *Session) wake() {
 }
 
 func (s *Session) actionFor(l loop.Loop) engine.Action {
-	if l.Isolation == loop.InSubAgent {
-		return nil
+	if l.InChat() {
+		return s.chat
 	}
-	return s.chat
+	return s.pool
 }
+
+func (s *Session) settings() settings.Settings { return *s.config.Load() }
 
 func (s *Session) stepped(r engine.Report) {
 	s.loadSettings()
@@ -126,10 +144,16 @@ func (s *Session) stepped(r engine.Report) {
 			bus.Watch(names)
 		}
 	}
+	for _, l := range r.Finished {
+		s.reportRun(l)
+	}
 	for _, notice := range r.Notices {
 		s.notify(Warning, notice)
 	}
-	s.draw()
+	views, _ := s.loops.List() // the cause is the engine's Problem
+	s.draw(views)
+	s.showWork(views)
+	s.askApproval(views)
 }
 
 // loadSettings puts the file's present values in force, and gives each warning once.

@@ -39,17 +39,17 @@ var (
 	tools   = []tool{
 		{
 			name: "LoopCreate", description: "Run a prompt later, on a schedule or on an event.",
-			params: ops.Options(), required: []string{"trigger", "prompt"}, run: (*Session).createTool,
+			params: ops.Params(false), required: []string{"trigger", "prompt"}, run: (*Session).createTool,
 		},
 		{name: "LoopList", description: "List loops.", run: (*Session).listTool},
 		{name: "LoopPause", description: "Pause a loop.", params: []ops.Option{idParam}, required: []string{"id"}, run: (*Session).pauseTool},
 		{name: "LoopResume", description: "Resume a loop.", params: []ops.Option{idParam}, required: []string{"id"}, run: (*Session).resumeTool},
 		{
 			name: "LoopUpdate", description: "Edit or complete a loop, or save a self-paced loop's progress for its next wake.",
-			params: []ops.Option{
+			params: append([]ops.Option{
 				idParam, {Name: "status", Choices: []string{"continue", "completed", "paused"}},
-				{Name: "state"}, {Name: "metrics"}, {Name: "doneCriteria"}, {Name: "nextInterval", Hint: "e.g. 10m"}, {Name: "prompt"},
-			},
+				{Name: "state"}, {Name: "metrics"}, {Name: "doneCriteria"}, {Name: "nextInterval", Hint: "e.g. 10m"},
+			}, unhinted(ops.Params(true))...),
 			required: []string{"id"}, run: (*Session).updateTool,
 		},
 		{
@@ -58,6 +58,14 @@ var (
 		},
 	}
 )
+
+// unhinted leaves out what the model has just read on LoopCreate.
+func unhinted(params []ops.Option) []ops.Option {
+	for i := range params {
+		params[i].Hint = ""
+	}
+	return params
+}
 
 // Tools returns the tools to offer. The list does not depend on the loops, since a change would throw away the
 // provider's prompt cache. No tool deletes a loop.
@@ -75,7 +83,7 @@ func (t tool) schema() json.RawMessage {
 		Enum        []string `json:"enum,omitempty"`
 		Description string   `json:"description,omitempty"`
 	}
-	types := map[ops.Kind]string{ops.Text: "string", ops.Switch: "boolean", ops.Integer: "integer", ops.Millis: "integer"}
+	types := map[ops.Kind]string{ops.Text: "string", ops.Switch: "boolean", ops.Integer: "integer", ops.Millis: "integer", ops.Dollars: "number"}
 	properties := map[string]property{}
 	for _, p := range t.params {
 		properties[p.Name] = property{types[p.Kind], p.Choices, p.Hint}
@@ -147,7 +155,7 @@ func (t tool) values(arguments json.RawMessage) (ops.Values, error) {
 
 func (s *Session) createTool(values ops.Values) (string, error) {
 	v, err := s.loops.Create(values, loop.Model)
-	return v.Reply("created"), err
+	return s.confirmation(v, "created"), err
 }
 
 func (s *Session) listTool(ops.Values) (string, error) {
@@ -156,7 +164,7 @@ func (s *Session) listTool(ops.Values) (string, error) {
 }
 
 func (s *Session) pauseTool(values ops.Values) (string, error) {
-	if err := s.chat.mayChange(values["id"]); err != nil {
+	if err := s.chat.mayChange(values["id"], false); err != nil {
 		return "", err
 	}
 	v, err := s.loops.Pause(values["id"], loop.Model)
@@ -170,7 +178,8 @@ func (s *Session) resumeTool(values ops.Values) (string, error) {
 
 func (s *Session) updateTool(values ops.Values) (string, error) {
 	id := values["id"]
-	if err := s.chat.mayChange(id); err != nil {
+	redefines := slices.ContainsFunc(ops.Params(true), func(o ops.Option) bool { return values[o.Name] != "" })
+	if err := s.chat.mayChange(id, redefines); err != nil {
 		return "", err
 	}
 	v, err := s.loops.Report(id, ops.Progress{
@@ -181,7 +190,7 @@ func (s *Session) updateTool(values ops.Values) (string, error) {
 	case err != nil:
 		return "", err
 	case v.Status == loop.Completed:
-		s.notify(Warning, fmt.Sprintf("Loop #%s (%s) is completed: %s.", v.ID, text.Brief(v.Prompt, 40), v.StatusReason))
+		s.notify(Warning, fmt.Sprintf("Loop #%s (%s) is completed: %s.", v.ID, text.Brief(v.Title(), 40), v.StatusReason))
 	case v.Status == loop.Active && v.UsedUp():
 		return fmt.Sprintf("Loop #%s updated. This was its last fire; tell the user what is left.", v.ID), nil
 	}
@@ -189,35 +198,19 @@ func (s *Session) updateTool(values ops.Values) (string, error) {
 }
 
 func (s *Session) inspectTool(values ops.Values) (string, error) {
-	v, err := s.loops.Get(values["loopId"])
+	iter, err := strconv.Atoi(cmp.Or(values["iterId"], "0"))
+	if err != nil {
+		return "", errors.New("iterId must be a whole number; leave it out for the latest run")
+	}
+	v, record, err := s.loops.Inspect(values["loopId"], iter)
 	if err != nil {
 		return "", err
 	}
-	run := cmp.Or(v.ActiveRun, v.LastRun)
-	if wanted := cmp.Or(values["iterId"], "0"); wanted != "0" || run.IterID == 0 {
-		_, runs, err := s.loops.History(v.ID)
-		if err != nil {
-			return "", err
-		}
-		i := slices.IndexFunc(runs, func(r loop.Run) bool { return strconv.Itoa(r.IterID) == wanted })
-		switch {
-		case i >= 0:
-			run = runs[i]
-		case wanted != "0":
-			return "", fmt.Errorf("loop #%s has no run %s; leave iterId out for the latest", v.ID, text.Brief(wanted, 20))
-		case len(runs) > 0:
-			run = runs[len(runs)-1]
-		}
-	}
-	v.LastRun, v.ActiveRun, v.RecentFires = loop.Run{}, loop.Run{}, nil
-	reply := struct {
-		Loop      ops.View  `json:"loop"`
-		Iteration *loop.Run `json:"iteration"`
-	}{Loop: v}
-	if run.IterID != 0 {
-		reply.Iteration = &run
-	}
-	encoded, err := jsonfile.Marshal(reply)
+	v.LastRun, v.ActiveRun, v.RecentFires, v.Summary = loop.Run{}, loop.Run{}, nil, ""
+	encoded, err := jsonfile.Marshal(struct {
+		Loop      ops.View    `json:"loop"`
+		Iteration *ops.Record `json:"iteration"`
+	}{v, record})
 	return string(encoded), err
 }
 

@@ -5,7 +5,11 @@
 // provided that slices and pointers in it are replaced, never written through.
 package loop
 
-import "time"
+import (
+	"cmp"
+	"strconv"
+	"time"
+)
 
 // MaxPrompt is the longest prompt, in characters.
 const MaxPrompt = 32768
@@ -49,6 +53,24 @@ type Loop struct {
 	StateFile       string    `json:"stateFile,omitempty"`
 	SubAgent        SubAgent  `json:"subAgent,omitzero"`
 
+	// Exec is a shell command that runs in place of a model.
+	Exec string `json:"exec,omitempty"`
+	// When, OnChange and Until are shell commands that decide whether a run is needed, and Check one that decides
+	// whether it succeeded. GateTimeoutMs limits each; zero means 30 seconds.
+	When          string `json:"when,omitempty"`
+	OnChange      string `json:"onChange,omitempty"`
+	Until         string `json:"until,omitempty"`
+	Check         string `json:"check,omitempty"`
+	GateTimeoutMs int64  `json:"gateTimeoutMs,omitempty"`
+
+	// MaxTurns and MaxCostUSD limit one run, as SubAgent.MaxTokens does. Zero means no limit, in all four.
+	MaxTurns     int     `json:"maxTurns,omitempty"`
+	MaxCostUSD   float64 `json:"maxCostUsd,omitempty"`
+	DailyCostUSD float64 `json:"dailyCostUsd,omitempty"`
+	TotalCostUSD float64 `json:"totalCostUsd,omitempty"`
+	// ModelLimits names the limits that the model set, and so may raise. All others are the user's.
+	ModelLimits []string `json:"modelLimits,omitempty"`
+
 	// SlotAt is the schedule's cursor: every slot up to and including it has been run or skipped.
 	SlotAt Millis `json:"slotAt,omitempty"`
 	// FireCount counts the runs that the trigger started. Skips and manual runs are left out.
@@ -56,6 +78,18 @@ type Loop struct {
 	// IterCount is the number of the newest run record, of any kind.
 	IterCount           int `json:"iterCount,omitempty"`
 	ConsecutiveFailures int `json:"consecutiveFailures,omitempty"`
+	// RunCount counts the runs in which the action started, manual ones too.
+	RunCount         int   `json:"runCount,omitempty"`
+	CumulativeTokens int64 `json:"cumulativeTokens,omitempty"`
+	// CumulativeCostUSD is the known cost. Unpriced says that some use had no known price, and is not in it.
+	CumulativeCostUSD float64 `json:"cumulativeCostUsd,omitempty"`
+	Unpriced          bool    `json:"unpriced,omitempty"`
+	// Hold is set while a daily limit keeps an active loop from firing.
+	Hold Hold `json:"hold,omitzero"`
+	// Summary is what a sub-agent is told of the run before.
+	Summary string `json:"summary,omitempty"`
+	// CancelIter asks the owner to stop the run with that number.
+	CancelIter int `json:"cancelIter,omitempty"`
 	// RecentFires holds the start times that count against MaxPerHour.
 	RecentFires []Millis `json:"recentFires,omitempty"`
 	// Owner is the process that fires the loop, for as long as that process lives.
@@ -68,6 +102,21 @@ type Loop struct {
 
 // DefaultMaxPerHour applies to a loop without a MaxPerHour of its own.
 const DefaultMaxPerHour = 60
+
+// Key identifies the loop among those of all stores, and those that have been deleted.
+func (l Loop) Key() string { return l.ID + "@" + strconv.FormatInt(int64(l.CreatedAt), 10) }
+
+// Title is the prompt, or the command of a loop that has none.
+func (l Loop) Title() string { return cmp.Or(l.Prompt, l.Exec) }
+
+// InChat reports whether the loop's prompt runs as a turn in the chat.
+func (l Loop) InChat() bool { return l.Exec == "" && l.Isolation != InSubAgent }
+
+// InSubAgent reports whether the loop's prompt runs in a child agent.
+func (l Loop) InSubAgent() bool { return l.Exec == "" && l.Isolation == InSubAgent }
+
+// DollarLimited reports whether the loop has a limit that depends on knowing prices.
+func (l Loop) DollarLimited() bool { return max(l.MaxCostUSD, l.DailyCostUSD, l.TotalCostUSD) > 0 }
 
 // Running reports whether a run is claimed and not finished.
 func (l Loop) Running() bool { return l.ActiveRun.IterID != 0 }
@@ -151,10 +200,29 @@ type Dynamic struct {
 
 // SubAgent holds the settings of a loop that runs in a child agent.
 type SubAgent struct {
-	Model              string `json:"model,omitempty"`
-	MaxTokens          int    `json:"maxTokens,omitempty"`
-	MaxIterations      int    `json:"maxIterations,omitempty"`
-	IterationTimeoutMs int64  `json:"iterationTimeoutMs,omitempty"`
+	// Runner is "claude", "codex" or a program. Empty means pi.
+	Runner string `json:"runner,omitempty"`
+	// Model and Thinking default to the parent's.
+	Model    string `json:"model,omitempty"`
+	Thinking string `json:"thinking,omitempty"`
+	// Tools, unless it is nil, are the only tools that the child has.
+	Tools    []string `json:"tools,omitempty"`
+	Worktree bool     `json:"worktree,omitempty"`
+	// Cwd is a folder in the project for the child to start in.
+	Cwd string `json:"cwd,omitempty"`
+	// MaxTokens limits one run, and TotalTokens all of them. MaxIterations limits RunCount. These three hold for a
+	// loop in the chat too.
+	MaxTokens     int `json:"maxTokens,omitempty"`
+	TotalTokens   int `json:"totalTokens,omitempty"`
+	MaxIterations int `json:"maxIterations,omitempty"`
+	// IterationTimeoutMs defaults to the setting subAgent.defaultIterationTimeoutMs.
+	IterationTimeoutMs int64 `json:"iterationTimeoutMs,omitempty"`
+}
+
+// A Hold keeps a loop from firing until the local day ends, or its limit is raised.
+type Hold struct {
+	Until  Millis `json:"until"`
+	Reason string `json:"reason"`
 }
 
 // An Owner identifies one running engine.

@@ -30,6 +30,13 @@ type Run struct {
 	ProcessSignal    *string `json:"processSignal"`
 	ResultPath       *string `json:"resultPath"`
 	ChildSessionPath string  `json:"childSessionPath,omitempty"`
+	// Runner names the child agent. It is "exec" for a shell command, and empty in the chat.
+	Runner string `json:"runner,omitempty"`
+	// Worktree and Branch are where the run's changes are, if it had a worktree and made any.
+	Worktree string `json:"worktree,omitempty"`
+	Branch   string `json:"branch,omitempty"`
+	// Turns counts the model's responses, where the agent reports each.
+	Turns int `json:"turns,omitempty"`
 	// Preview is the start of the answer.
 	Preview  string `json:"preview"`
 	Model    string `json:"model,omitempty"`
@@ -47,6 +54,19 @@ type Tokens struct {
 	Total int64 `json:"total"`
 }
 
+// Plus returns the sum of two uses.
+func (t Tokens) Plus(o Tokens) Tokens { return Tokens{t.In + o.In, t.Out + o.Out, t.Total + o.Total} }
+
+// Usage is what an agent reports about one response, or about its whole run.
+type Usage struct {
+	Model  string `json:"model"`
+	Tokens Tokens `json:"tokens"`
+	// CostUSD is nil when the price is not known.
+	CostUSD *float64 `json:"costUsd"`
+	// Final means that no further request follows from it.
+	Final bool `json:"final"`
+}
+
 // RunStatus is the outcome of a [Run].
 type RunStatus string
 
@@ -55,6 +75,13 @@ const (
 	Running   RunStatus = "running"
 	Succeeded RunStatus = "succeeded"
 	Failed    RunStatus = "failed"
+	// SucceededByCriteria and FailedByCriteria mean that a pattern, or the evaluator, judged the answer.
+	SucceededByCriteria RunStatus = "succeeded_by_criteria"
+	FailedByCriteria    RunStatus = "failed_by_criteria"
+	// Inconclusive means that the answer matched neither the success criteria nor the failure criteria.
+	Inconclusive RunStatus = "inconclusive"
+	TimedOut     RunStatus = "timeout"
+	OverBudget   RunStatus = "over_budget"
 	// Cancelled means that the user stopped the run or ended the session.
 	Cancelled RunStatus = "cancelled"
 	// Orphaned means that the process died with the run unfinished, so its outcome is unknown.
@@ -62,6 +89,16 @@ const (
 	// Skipped means that nothing was run.
 	Skipped RunStatus = "skipped"
 )
+
+// Good reports whether the run did its work and nothing speaks against it.
+func (s RunStatus) Good() bool {
+	return s == Succeeded || s == SucceededByCriteria || s == Inconclusive
+}
+
+// Failure reports whether the run counts towards three failures in a row.
+func (s RunStatus) Failure() bool {
+	return s == Failed || s == FailedByCriteria || s == TimedOut || s == OverBudget
+}
 
 // Cause is what started a [Run].
 type Cause string

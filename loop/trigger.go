@@ -13,7 +13,7 @@ type Trigger struct {
 	Event EventSource `json:"event,omitzero"`
 	// DebounceMs is the least time from one fire to the next that an event causes.
 	DebounceMs int64 `json:"debounceMs,omitempty"`
-	// TZ is the IANA zone in which a cron is read. Empty means the local zone.
+	// TZ is the IANA zone in which a cron is read, and times are shown. Empty means the local zone.
 	TZ string `json:"tz,omitempty"`
 	// BothDays makes a cron match only when day of month and weekday both do, as imported schedules expect.
 	BothDays bool `json:"bothDays,omitempty"`

@@ -83,7 +83,9 @@ func plain(v hujson.Value) string {
 	if literal, ok := v.Value.(hujson.Literal); ok {
 		return strings.TrimSpace(literal.String())
 	}
-	return text.Line(v.String())
+	v = v.Clone()
+	v.Minimize()
+	return v.String()
 }
 
 func lookUp(name string) (Key, bool) {

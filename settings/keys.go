@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -29,7 +30,13 @@ type Key struct {
 }
 
 // Value returns the key's value in s, as a person would type it.
-func (k Key) Value(s Settings) string { return fmt.Sprint(k.get(s)) }
+func (k Key) Value(s Settings) string {
+	if env, ok := k.get(s).(map[string]string); ok {
+		encoded, _ := json.Marshal(env) // strings always encode
+		return string(encoded)
+	}
+	return fmt.Sprint(k.get(s))
+}
 
 // Keys lists the settings that have an effect.
 func Keys() []Key {
@@ -44,6 +51,32 @@ var keys = []Key{
 	bound(integer("maxLoops", 1, 250), "the most active loops", func(s *Settings) *int { return &s.MaxLoops }),
 	bound(boolean("debug"), "log to .pi/loops/debug.log; applies after /reload", func(s *Settings) *bool { return &s.Debug }),
 	threshold(loop.Defer), threshold(loop.Normal), threshold(loop.Urgent), threshold(loop.Critical),
+	bound(dollars("dailyCostUsd"), "dollars that all loops together may spend in a day; 0 for no limit",
+		func(s *Settings) *float64 { return &s.DailyCostUSD }),
+
+	bound(choice("subAgent.defaultIsolation", "in-process", "sub-agent"), "where a new loop runs unless it says",
+		func(s *Settings) *string { return (*string)(&s.SubAgent.DefaultIsolation) }),
+	bound(positive("subAgent.activeIterationsMax"), "the most sub-agents at once",
+		func(s *Settings) *int { return &s.SubAgent.ActiveIterationsMax }),
+	bound(positive("subAgent.defaultIterationTimeoutMs"), "milliseconds that a run may take unless its loop says",
+		func(s *Settings) *int { return &s.SubAgent.DefaultIterationTimeoutMs }),
+	bound(positive("subAgent.defaultIterationTokenBudget.in"), "input tokens in a run at which to warn",
+		func(s *Settings) *int { return &s.SubAgent.SoftTokensIn }),
+	bound(positive("subAgent.defaultIterationTokenBudget.out"), "output tokens in a run at which to warn",
+		func(s *Settings) *int { return &s.SubAgent.SoftTokensOut }),
+	bound(program("subAgent.piBinary"), "the program that starts a child", func(s *Settings) *string { return &s.SubAgent.PiBinary }),
+	bound(variables("subAgent.envOverrides"), "a JSON object of variables for every child",
+		func(s *Settings) *map[string]string { return &s.SubAgent.EnvOverrides }),
+	bound(boolean("subAgent.registerBackgroundWorkProvider"), "show running children to pi-subagents",
+		func(s *Settings) *bool { return &s.SubAgent.RegisterBackgroundWorkProvider }),
+	bound(boolean("subAgent.honorCapabilityCeiling"), "give a child no tool that this session lacks",
+		func(s *Settings) *bool { return &s.SubAgent.HonorCapabilityCeiling }),
+	bound(boolean("subAgent.criticalInterruptsAll"), "let a critical fire cancel a running child to get its place",
+		func(s *Settings) *bool { return &s.SubAgent.CriticalInterruptsAll }),
+	bound(boolean("subAgent.showCostInStatusLine"), "show what sub-agents have cost in the status line",
+		func(s *Settings) *bool { return &s.SubAgent.ShowCostInStatusLine }),
+	bound(boolean("subAgent.useLlmEvaluator"), "have a model judge each answer too",
+		func(s *Settings) *bool { return &s.SubAgent.UseLLMEvaluator }),
 
 	choice("taskScope", scopes...),
 	choice("autoClear", "never", "on_list_complete", "on_task_complete"),
@@ -52,18 +85,6 @@ var keys = []Key{
 	positive("maxVisible"),
 	boolean("showAll"),
 	positive("taskThreshold"),
-	choice("subAgent.defaultIsolation", "in-process", "sub-agent"),
-	positive("subAgent.activeIterationsMax"),
-	positive("subAgent.defaultIterationTimeoutMs"),
-	positive("subAgent.defaultIterationTokenBudget.in"),
-	positive("subAgent.defaultIterationTokenBudget.out"),
-	anything("subAgent.piBinary"),
-	anything("subAgent.envOverrides"),
-	boolean("subAgent.registerBackgroundWorkProvider"),
-	boolean("subAgent.honorCapabilityCeiling"),
-	boolean("subAgent.criticalInterruptsAll"),
-	boolean("subAgent.showCostInStatusLine"),
-	boolean("subAgent.useLlmEvaluator"),
 }
 
 // bound ties a key to a field of Settings. T must be the type that the key's parse returns.
@@ -116,6 +137,30 @@ func integer(name string, least, most int) Key {
 	}}
 }
 
-func anything(name string) Key {
-	return Key{Name: name, parse: func(s string) (any, error) { return s, nil }}
+func dollars(name string) Key {
+	return Key{Name: name, parse: func(s string) (any, error) {
+		if n, err := strconv.ParseFloat(strings.TrimPrefix(s, "$"), 64); err == nil && n >= 0 && n <= 1e9 {
+			return n, nil
+		}
+		return nil, errors.New("use an amount such as 2.50, or 0 for no limit")
+	}}
+}
+
+func program(name string) Key {
+	return Key{Name: name, parse: func(s string) (any, error) {
+		if s == "" || s == "null" || strings.ContainsAny(s[:1], "[{") {
+			return nil, errors.New("use a program's name or path")
+		}
+		return s, nil
+	}}
+}
+
+func variables(name string) Key {
+	return Key{Name: name, parse: func(s string) (any, error) {
+		var env map[string]string
+		if json.Unmarshal([]byte(s), &env) != nil || env == nil {
+			return nil, errors.New(`use an object of strings, such as {"NAME": "value"}`)
+		}
+		return env, nil
+	}}
 }

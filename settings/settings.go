@@ -31,6 +31,37 @@ type Settings struct {
 	Debug bool
 	// UrgentFlushThresholds is how long a fire of each priority waits before it counts as overdue.
 	UrgentFlushThresholds map[loop.Priority]time.Duration
+	// DailyCostUSD limits what all of the project's loops spend in a local day. Zero means no limit.
+	DailyCostUSD float64
+	SubAgent     SubAgent
+}
+
+// SubAgent holds the settings for loops that run in a child agent.
+type SubAgent struct {
+	// DefaultIsolation applies to a new loop that names none.
+	DefaultIsolation loop.Isolation
+	// ActiveIterationsMax is the most children that one session runs at once.
+	ActiveIterationsMax       int
+	DefaultIterationTimeoutMs int
+	// SoftTokensIn and SoftTokensOut are where a run gets a warning.
+	SoftTokensIn, SoftTokensOut int
+	// PiBinary starts a child. The default, "pi", means the pi that is running.
+	PiBinary     string
+	EnvOverrides map[string]string
+
+	RegisterBackgroundWorkProvider bool
+	HonorCapabilityCeiling         bool
+	CriticalInterruptsAll          bool
+	ShowCostInStatusLine           bool
+	UseLLMEvaluator                bool
+}
+
+// CustomPi returns PiBinary, or "" if it is the default.
+func (s SubAgent) CustomPi() string {
+	if s.PiBinary == "pi" {
+		return ""
+	}
+	return s.PiBinary
 }
 
 // Default returns the settings of a project that has no file.
@@ -40,6 +71,11 @@ func Default() Settings {
 		MaxLoops:  25,
 		UrgentFlushThresholds: map[loop.Priority]time.Duration{
 			loop.Defer: 24 * time.Hour, loop.Normal: 5 * time.Minute, loop.Urgent: 30 * time.Second, loop.Critical: 0,
+		},
+		SubAgent: SubAgent{
+			DefaultIsolation: loop.InProcess, ActiveIterationsMax: 4, DefaultIterationTimeoutMs: 600_000,
+			SoftTokensIn: 30_000, SoftTokensOut: 6000, PiBinary: "pi", EnvOverrides: map[string]string{},
+			RegisterBackgroundWorkProvider: true, HonorCapabilityCeiling: true, ShowCostInStatusLine: true,
 		},
 	}
 }

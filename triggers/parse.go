@@ -33,7 +33,7 @@ func Parse(s, zone string, now time.Time) (loop.Trigger, error) {
 	p := parser{words: words, zone: zone, now: now}
 	t, err := p.read()
 	switch {
-	case errors.Is(err, errNoTrigger) && len(words) == 1 && !slices.Contains(openers, p.peek(0)):
+	case errors.Is(err, errNoTrigger) && len(words) == 1 && !slices.Contains(openers, p.peek(0)) && dayList(p.peek(0)) == "":
 		return loop.Trigger{Type: loop.Event, Source: words[0]}, checkEventName(words[0])
 	case errors.Is(err, errNoTrigger):
 		return t, fmt.Errorf("%s is not a trigger; give one %s", text.Quote(s), examples)
@@ -71,7 +71,10 @@ func WithEvent(t loop.Trigger, name string) (loop.Trigger, error) {
 var errNoTrigger = errors.New("not a trigger")
 
 // openers begin a trigger or an ordinary sentence, according to what follows them.
-var openers = []string{"every", "each", "in", "at", "on", "cron", "hybrid"}
+var openers = []string{"every", "each", "in", "at", "on", "after", "now", "cron", "hybrid"}
+
+// fillers follow "when" in a sentence, and are nobody's event.
+var fillers = strings.Fields("the a an i it we you my our all any this that there")
 
 // A parser consumes words from the front of a command line.
 type parser struct {
@@ -131,7 +134,7 @@ func (p *parser) read() (loop.Trigger, error) {
 	if _, err := loadZone(p.zone); err != nil {
 		return t, err
 	}
-	if isCron(t) || t.Type == loop.Once {
+	if t.Type != loop.Event && t.Type != loop.SelfPaced { // an interval is only shown in it
 		t.TZ = p.zone
 	}
 	_, err = Compile(t)
@@ -177,6 +180,9 @@ func (p *parser) trigger() (loop.Trigger, error) {
 // eventFirst reads what follows the word "event": a name, and for a hybrid in that order, its schedule.
 func (p *parser) eventFirst(hybrid bool) (loop.Trigger, error) {
 	name := p.take(1)
+	if slices.Contains(fillers, strings.ToLower(name)) {
+		return loop.Trigger{}, fmt.Errorf(`%s is not an event's name; give one, as in "event agent_end", or watch with an interval and --when COMMAND`, text.Quote(name))
+	}
 	if !hybrid && !strings.HasPrefix(p.peek(0), "cron:") {
 		return loop.Trigger{Type: loop.Event, Source: name}, checkEventName(name)
 	}

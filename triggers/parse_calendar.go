@@ -112,10 +112,10 @@ func (p *parser) timeOfDay() (time.Duration, error) {
 // recursAfter reports whether the next words go on to name days, as in "at 9am every monday".
 func (p *parser) recursAfter() bool {
 	switch next := p.peek(0); next {
-	case "every", "on":
+	case "every", "each", "on":
 		return dayList(p.peek(1)) != "" || date.MatchString(p.peek(1))
 	default:
-		return next == "tomorrow"
+		return next == "tomorrow" || next == "weekly" || daySets[next] != ""
 	}
 }
 

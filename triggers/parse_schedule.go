@@ -21,6 +21,8 @@ var (
 	numeric   = regexp.MustCompile(`^[-+.]?\pN`)
 	number    = regexp.MustCompile(`^[\d.]+$`)
 	cronStart = regexp.MustCompile(`^[\d*?,][\d*?,/-]*$|^\*/`)
+	timeOfDay = regexp.MustCompile(`^(\d\d?(:\d\d)+(am|pm)?|\d\d?(am|pm)|noon|midnight)$`)
+	glued     = regexp.MustCompile(`^(every[-_:]?\d|pt\d+[hms])`) // every5m, and ISO 8601's PT5M
 	macro     = regexp.MustCompile(`^@[a-z]*$`)
 
 	// vague words speak of time without being a schedule that is understood here.
@@ -60,7 +62,7 @@ func (p *parser) unzoned() (loop.Trigger, error) {
 	case first == "hourly":
 		p.take(1)
 		return loop.Trigger{Type: loop.Interval, Schedule: "1h"}, nil
-	case first == "in" && p.spansTime(1):
+	case (first == "in" || first == "after") && p.spansTime(1):
 		p.take(1)
 		d, err := p.interval()
 		return once(p.now.Add(d)), err
@@ -73,7 +75,9 @@ func (p *parser) unzoned() (loop.Trigger, error) {
 		return p.calendar()
 	case dayList(first) != "" && (p.peek(1) == "at" || p.isClock(1) || daySets[first] != ""):
 		return p.calendar()
-	case slices.Contains(vagueStarts, first):
+	case timeOfDay.MatchString(first), number.MatchString(first) && (p.peek(1) == "am" || p.peek(1) == "pm"):
+		return loop.Trigger{}, fmt.Errorf(`a time of day needs a word before it; write "at %s" for once, or "daily at %[1]s"`, text.Clip(first, 20))
+	case slices.Contains(vagueStarts, first), glued.MatchString(first):
 		return loop.Trigger{}, p.vague(1)
 	case cronStart.MatchString(first) && (!number.MatchString(first) || cronStart.MatchString(p.peek(1))):
 		return p.cron()

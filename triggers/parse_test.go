@@ -32,7 +32,7 @@ func TestParse(t *testing.T) {
 		"weekdays at 09:30": "30 9 * * 1-5", "every monday at 17:00": "0 17 * * 1", "every weekend at noon": "0 12 * * 0,6",
 		"every mon, wed and friday at 8pm": "0 20 * * 1,3,5",
 
-		"in 20m": "at 2026-08-01T06:29:00Z", "in an hour": "at 2026-08-01T07:09:00Z", "at 15:30": "at 2026-08-01T15:30:00Z",
+		"in 20m": "at 2026-08-01T06:29:00Z", "after 20m": "at 2026-08-01T06:29:00Z", "in an hour": "at 2026-08-01T07:09:00Z", "at 15:30": "at 2026-08-01T15:30:00Z",
 		"at 2027-03-01 09:00": "at 2027-03-01T09:00:00Z", "at 2027-03-01T09:00": "at 2027-03-01T09:00:00Z",
 		"tomorrow at 6am": "at 2026-08-02T06:00:00Z", "at 2027-03-01T09:00:00+02:00": "at 2027-03-01T07:00:00Z",
 
@@ -71,6 +71,8 @@ func TestWhatLooksLikeAScheduleIsRefused(t *testing.T) {
 		"daily at 9am and 5pm": "one time of day", "at 9am every monday": "days go before", "every monday": "time of day",
 
 		"at 2020-01-01 09:00": "in the past", "at 06:00": "tomorrow at 06:00", "at 2027-02-30 09:00": "does not exist",
+		"at 5pm daily": "days go before", "9am": `"daily at 9am"`, "15:30": `"at 15:30"`, "noon": "needs a word", "every5m": "not a schedule",
+		"PT5M": "not a schedule", "when the build ends": "not an event's name",
 		"at 13pm": "not a time of day", "at 2027-03-01": "time of day",
 		"cron:0m event:x": "1s or more", "cron:soon event:x": "not a schedule", "cron:in 5m event:x": "interval or a cron",
 	} {
@@ -79,6 +81,14 @@ func TestWhatLooksLikeAScheduleIsRefused(t *testing.T) {
 		}
 		if _, err := triggers.Cut(strings.Fields(typed+" check the deploy"), "UTC", now); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("Cut(%q): got %v, want an error with %q", typed, err, want)
+		}
+	}
+}
+
+func TestAWordOfTimeIsNoEventName(t *testing.T) {
+	for _, word := range []string{"monday", "now", "every", "day"} {
+		if got, err := triggers.Parse(word, "", now); err == nil {
+			t.Errorf("%s became %+v", word, got)
 		}
 	}
 }

@@ -28,6 +28,8 @@ type Snapshot struct {
 	Rows []Row
 	// Problem says why no loop can fire, if that is so.
 	Problem string
+	// ShowCost puts the rows' cost into the status line.
+	ShowCost bool
 }
 
 // A Row is one loop.
@@ -46,6 +48,9 @@ type Row struct {
 	Next  time.Time
 	// FiredAt is when the latest run began.
 	FiredAt time.Time
+	// CostUSD is what the loop's sub-agents are known to have cost. Unpriced means that this is not all.
+	CostUSD  float64
+	Unpriced bool
 }
 
 func (r Row) firing(now time.Time) bool { return !now.Before(r.FiredAt) && now.Sub(r.FiredAt) < flash }
@@ -143,13 +148,18 @@ func (r Row) Line(now time.Time, width int) string {
 func Status(s Snapshot) string {
 	var armed int
 	var soonest Row
+	var cost Row
 	for _, r := range s.Rows {
-		if !r.Armed {
+		if cost.CostUSD, cost.Unpriced = cost.CostUSD+r.CostUSD, cost.Unpriced || r.Unpriced; !r.Armed {
 			continue
 		}
 		if armed++; !r.Next.IsZero() && (soonest.Next.IsZero() || r.Next.Before(soonest.Next)) {
 			soonest = r
 		}
+	}
+	line := text.Count(armed, "loop")
+	if s.ShowCost && (cost.CostUSD > 0 || cost.Unpriced) {
+		line += " · " + text.Cost(cost.CostUSD, cost.Unpriced)
 	}
 	switch {
 	case s.Problem != "":
@@ -157,7 +167,7 @@ func Status(s Snapshot) string {
 	case armed == 0:
 		return ""
 	case soonest.Next.After(s.Now):
-		return fmt.Sprintf("%s | next: #%s in %s", text.Count(armed, "loop"), text.Line(soonest.ID), text.Wait(soonest.Next.Sub(s.Now)))
+		return fmt.Sprintf("%s | next: #%s in %s", line, text.Line(soonest.ID), text.Wait(soonest.Next.Sub(s.Now)))
 	}
-	return text.Count(armed, "loop")
+	return line
 }

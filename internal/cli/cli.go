@@ -9,12 +9,15 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/pi-loop/pi-loop/internal/background"
+	"github.com/pi-loop/pi-loop/internal/ledger"
 	"github.com/pi-loop/pi-loop/internal/ops"
 	"github.com/pi-loop/pi-loop/internal/store"
 	"github.com/pi-loop/pi-loop/settings"
@@ -53,7 +56,13 @@ func (a *app) root() *cobra.Command {
 		Short:         "Run prompts for the pi coding agent on a schedule or on an event",
 		Version:       version(),
 		SilenceErrors: true, SilenceUsage: true,
-		PersistentPreRun: func(*cobra.Command, []string) { a.running = true },
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			a.running = true
+			if os.Getenv(background.ChildVariable) != "" && slices.Contains([]string{"create", "edit", "resume", "allow"}, cmd.Name()) {
+				return errors.New("a sub-agent cannot make, change or allow loops; say in your answer what is needed")
+			}
+			return nil
+		},
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as JSON")
 	root.PersistentFlags().StringVarP(&a.dir, "dir", "C", ".", "the project's folder, where pi is started")
@@ -61,6 +70,7 @@ func (a *app) root() *cobra.Command {
 	root.SetFlagErrorFunc(suggestFlag)
 	root.AddCommand(
 		a.create(), a.list(), a.inspect(), a.edit(), a.pause(), a.resume(), a.delete(), a.prune(), a.history(), a.next(),
+		a.cancel(), a.logs(), a.cost(), a.allow(),
 		a.install(), a.uninstall(), a.doctor(), a.version(), bridge(),
 	)
 	return root
@@ -108,7 +118,7 @@ func (a *app) open() (*ops.Service, []string, error) {
 		return nil, nil, err
 	}
 	config, warnings := settings.Load(dir)
-	s := &ops.Service{Dir: dir, Now: time.Now}
+	s := &ops.Service{Dir: dir, Ledger: ledger.Open(store.Dir(dir)), Now: time.Now}
 	switch {
 	case a.session != "":
 		s.Store = store.Session(dir, a.session)

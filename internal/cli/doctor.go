@@ -14,10 +14,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pi-loop/pi-loop/bindings"
+	"github.com/pi-loop/pi-loop/internal/ledger"
 	"github.com/pi-loop/pi-loop/internal/ops"
 	"github.com/pi-loop/pi-loop/internal/pibridge"
 	"github.com/pi-loop/pi-loop/internal/store"
 	"github.com/pi-loop/pi-loop/internal/text"
+	"github.com/pi-loop/pi-loop/loop"
 )
 
 // A finding is the result of one check. The message of one that is not OK names the fix.
@@ -116,10 +119,13 @@ func (f *findings) checkAdapter(agentDir, project string) {
 
 func (f *findings) checkStore(s *ops.Service, repair bool) {
 	views, err := s.List()
-	if repair && store.IsDamaged(err) {
+	if repair && (store.IsDamaged(err) || s.Store.Lost()) {
 		var kept string
 		if kept, err = s.Store.Repair(); err == nil {
-			f.add("store", true, "restored the last good copy; the damaged file is kept as %s", kept)
+			if kept != "" {
+				kept = "; the damaged file is kept as " + kept
+			}
+			f.add("store", true, "restored the last good copy%s", kept)
 			views, err = s.List()
 		}
 	}
@@ -128,7 +134,19 @@ func (f *findings) checkStore(s *ops.Service, repair bool) {
 		return
 	}
 	f.add("store", true, "%s in %s", text.Count(len(views), "loop"), s.Store.Name())
+	if s.Store.Lost() {
+		f.add("store", false, "the loops file is gone; `pi-loop doctor --repair` restores it, or remove %s.last-good to start afresh", s.Store.Name())
+	}
+	_, unreadable := s.Ledger.On(ledger.Date(s.Now()))
+	for _, err := range append(bindings.Faults(store.Dir(s.Dir)), unreadable) {
+		if err != nil {
+			f.add("store", false, "%v", err)
+		}
+	}
 	for _, v := range views {
+		if len(v.Unapproved) > 0 && v.Status == loop.Active {
+			f.add("trust", false, "loop #%s waits for approval; read `pi-loop inspect %[1]s`, then run `%s`", v.ID, v.AllowCommand())
+		}
 		if v.Status == ops.Broken {
 			f.add("store", false, "loop #%s is broken: %s; mend it in the file, or run `pi-loop delete %[1]s`", v.ID, v.StatusReason)
 		}

@@ -50,16 +50,22 @@ func (a *app) confirm(v ops.View, verb string) error {
 
 func (a *app) create() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "create TRIGGER PROMPT", Short: "Store a new loop", Args: takes(2), ValidArgsFunction: cobra.NoFileCompletions,
+		Use: "create TRIGGER PROMPT", Short: "Store a new loop", ValidArgsFunction: cobra.NoFileCompletions,
 		Example: `  pi-loop create 5m "check the deploy"
   pi-loop create "weekdays at 09:30" "summarise open pull requests" --tz Europe/Berlin --expires never
   pi-loop create "event my:deploy" "verify it" --filter '{"env":"prod"}'
-  pi-loop create idle "get the test suite green"`,
+  pi-loop create 30m "summarise the new commits" --subagent --on-change "git ls-remote origin" --daily-cost 1`,
 	}
 	given := addOptions(cmd, false)
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 1 && given()["exec"] != "" { // a command needs no prompt
+			return nil
+		}
+		return takes(2)(cmd, args)
+	}
 	cmd.RunE = a.withLoops(func(s *ops.Service, args []string) error {
 		values := given()
-		values["trigger"], values["prompt"] = args[0], args[1]
+		values["trigger"], values["prompt"] = args[0], strings.Join(args[1:], "")
 		v, err := s.Create(values, loop.User)
 		if err != nil {
 			return err
@@ -81,7 +87,7 @@ func (a *app) completeID(_ *cobra.Command, args []string, _ string) (ids []cobra
 	if s, _, err := a.open(); err == nil && len(args) == 0 {
 		views, _ := s.List() // running the command says what is wrong
 		for _, v := range views {
-			ids = append(ids, cobra.CompletionWithDesc(v.ID, text.Brief(v.Prompt, 60)))
+			ids = append(ids, cobra.CompletionWithDesc(v.ID, text.Brief(v.Title(), 60)))
 		}
 	}
 	return ids, cobra.ShellCompDirectiveNoFileComp
@@ -107,12 +113,29 @@ func (a *app) edit() *cobra.Command {
 }
 
 func (a *app) inspect() *cobra.Command {
-	return a.onLoop("inspect", "Show one loop in full", func(s *ops.Service, id string) error {
-		v, err := s.Get(id)
+	var iter *int
+	cmd := a.onLoop("inspect", "Show one loop in full, with its latest run", func(s *ops.Service, id string) error {
+		v, record, err := s.Inspect(id, *iter)
 		if err != nil {
 			return err
 		}
-		return a.print(v, v.Details())
+		both, err := v.With("iteration", record)
+		if err != nil {
+			return err
+		}
+		return a.print(both, strings.TrimSpace(v.Details()+"\n"+record.Details()))
+	})
+	iter = cmd.Flags().Int("iter", 0, "the run's number (default: the latest)")
+	return cmd
+}
+
+func (a *app) cancel() *cobra.Command {
+	return a.onLoop("cancel", "Stop a loop's running sub-agent or command", func(s *ops.Service, id string) error {
+		v, err := s.Cancel(id)
+		if err != nil {
+			return err
+		}
+		return a.print(v, fmt.Sprintf("The run of loop #%s is being stopped", v.ID))
 	})
 }
 

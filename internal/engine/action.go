@@ -2,7 +2,10 @@ package engine
 
 import (
 	"context"
+	"errors"
+	"strings"
 
+	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/loop"
 )
 
@@ -24,6 +27,30 @@ type Fire struct {
 	Event Event
 	// Guest marks a fire that another extension asked for. Its loop is not in the store, and it leaves no record.
 	Guest bool
+	// Relay marks a guest whose prompt is the result of the stored loop that it names, and which that loop pays for.
+	Relay bool
+	// Data is what the gates found.
+	Data string
+	// Env is for every command of the run.
+	Env []string
+	// Meter must hear of every use of a model.
+	Meter *Meter
+}
+
+// maxPayload is how many bytes of an event a model sees.
+const maxPayload = 2000
+
+// Attachments returns the event's payload and the gates' output, marked as data for a model.
+func (f Fire) Attachments() (list []string) {
+	if payload := string(f.Event.Payload); payload != "" && payload != "null" {
+		// With "<" escaped first, as JSON allows, marking cannot make it longer.
+		payload = strings.ReplaceAll(text.Clip(payload, maxPayload), "<", `\u003c`)
+		list = append(list, text.Data("event-data", text.Clip(payload, maxPayload)))
+	}
+	if f.Data != "" {
+		list = append(list, text.Data("gate-output", f.Data))
+	}
+	return list
 }
 
 // An Event is a name and its payload, which is JSON.
@@ -39,7 +66,27 @@ type Result struct {
 	Status     loop.RunStatus
 	Answer     string
 	Error      string
-	Model      string
-	Tokens     loop.Tokens
-	CostUSD    *float64
+	// Dir is where the work was done, if not in the project's folder. Cleanup, if it is set, is called once --check
+	// has run there.
+	Dir     string
+	Cleanup func()
+
+	// done means that --until has passed.
+	done bool
+}
+
+// A Stop is why a run was ended from outside. It is the cause of the run's context.
+type Stop struct {
+	Status loop.RunStatus
+	Reason string
+}
+
+func (s Stop) Error() string { return s.Reason }
+
+// Ended returns the result of a run that err has ended.
+func Ended(err error) Result {
+	if stop, ok := errors.AsType[Stop](err); ok {
+		return Result{Status: stop.Status, Error: stop.Reason}
+	}
+	return Result{Status: loop.Failed, Error: err.Error()}
 }

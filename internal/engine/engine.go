@@ -1,4 +1,4 @@
-// Package engine fires the loops that are bound to one session: trigger, claim, action, record.
+// Package engine fires the loops that are bound to one session: trigger, claim, budget, gate, action, record.
 //
 // The store holds the truth, and the engine keeps almost nothing of its own. A slot waits for as long as the loop's
 // cursor is behind it, so a fire that was waiting when the process died is still waiting afterwards. Each step
@@ -20,8 +20,10 @@ import (
 	"time"
 
 	"github.com/pi-loop/pi-loop/bindings"
+	"github.com/pi-loop/pi-loop/internal/ledger"
 	"github.com/pi-loop/pi-loop/internal/store"
 	"github.com/pi-loop/pi-loop/loop"
+	"github.com/pi-loop/pi-loop/settings"
 )
 
 const (
@@ -34,13 +36,17 @@ const (
 
 // Config is what an engine needs. Every field is required. The functions must not call [Engine.Step].
 type Config struct {
+	// Dir is the project's folder.
+	Dir      string
 	Store    *store.Store
+	Ledger   *ledger.Ledger
 	Bindings *bindings.Set
 	Session  string
-	// Action returns what runs a loop, or nil if this host cannot run it.
+	// Action returns what runs a loop.
 	Action func(loop.Loop) Action
-	// Overdue returns how long a fire of that priority waits before it goes ahead of others.
-	Overdue func(loop.Priority) time.Duration
+	// Approved reports whether the user has agreed to every program that a loop would run. Until then it waits.
+	Approved func(loop.Loop) bool
+	Settings func() settings.Settings
 	// Stepped is called after each step, one call at a time.
 	Stepped func(Report)
 	// Now reads the wall clock.
@@ -54,13 +60,15 @@ type Report struct {
 	Events []string
 	// Notices are for the user. None is given twice.
 	Notices []string
+	// Finished are the loops whose LastRun has just been recorded.
+	Finished []loop.Loop
 }
 
 // An Engine is safe for concurrent use.
 type Engine struct {
 	Config
 	ctx  context.Context
-	stop context.CancelFunc
+	stop context.CancelCauseFunc
 	wake chan struct{}
 	work sync.WaitGroup
 
@@ -76,16 +84,20 @@ type Engine struct {
 	running  map[string]*claim
 	lastStep time.Time
 	problem  string
-	notices  []string
+	today    budget
+	report   Report
+
+	warned   sync.Map
+	warnings chan string
 }
 
 // New returns an engine that has not started.
 func New(c Config) *Engine {
 	e := &Engine{
-		Config: c, wake: make(chan struct{}, 1), resign: func() {},
+		Config: c, wake: make(chan struct{}, 1), resign: func() {}, warnings: make(chan string, 100),
 		armed: map[string]*armed{}, seize: map[string]bool{}, manual: map[string]request{}, running: map[string]*claim{},
 	}
-	e.ctx, e.stop = context.WithCancel(context.Background())
+	e.ctx, e.stop = context.WithCancelCause(context.Background())
 	return e
 }
 
@@ -107,10 +119,10 @@ func (e *Engine) Start() {
 	})
 }
 
-// Close cancels the runs in progress, waits for them, records them and gives up the loops.
-func (e *Engine) Close() error {
+// Close stops the runs in progress, waits for them, records them with the given cause and gives up the loops.
+func (e *Engine) Close(cause Stop) error {
 	e.stepping.Lock()
-	e.stop()
+	e.stop(cause)
 	e.stepping.Unlock()
 	e.work.Wait()
 	e.mu.Lock()
@@ -183,8 +195,11 @@ func (e *Engine) advance() (Report, time.Time) {
 	e.noteProblem(err)
 	e.lastStep = e.now()
 
-	report, next := Report{Notices: e.notices}, now.Add(pollEvery)
-	e.notices = nil
+	for len(e.warnings) > 0 {
+		e.notify(<-e.warnings)
+	}
+	report, next := e.report, now.Add(pollEvery)
+	e.report = Report{}
 	for _, a := range e.armed {
 		if source := a.loop.Trigger.Listens().Source; source != "" {
 			report.Events = append(report.Events, source)
@@ -222,5 +237,20 @@ func (e *Engine) Problem() string {
 
 func (e *Engine) notify(notice string) {
 	e.Log.Info("notice", "text", notice)
-	e.notices = append(e.notices, notice)
+	if !slices.Contains(e.report.Notices, notice) {
+		e.report.Notices = append(e.report.Notices, notice)
+	}
+}
+
+// WarnOnce gives the user a notice, unless one with that key has been given in this session. It never blocks.
+func (e *Engine) WarnOnce(key, notice string) {
+	if _, given := e.warned.LoadOrStore(key, nil); given {
+		return
+	}
+	select {
+	case e.warnings <- notice:
+		e.Wake()
+	default:
+		e.warned.Delete(key)
+	}
 }

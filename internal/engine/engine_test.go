@@ -134,7 +134,7 @@ func TestGuestFiresAreLimitedToo(t *testing.T) {
 			w.pass(time.Second)
 		}
 		equal(t, "fires", len(s.fired()), 60)
-		s.noticed("excess is dropped", 1)
+		s.noticed("excess starts none", 1)
 	})
 }
 

@@ -26,6 +26,11 @@ func NextFire(l loop.Loop, now time.Time) time.Time {
 	if l.Status != loop.Active || l.UsedUp() {
 		return time.Time{}
 	}
+	if held := l.Hold.Until; held > loop.At(now) {
+		if now = (held - 1).Time(); l.Trigger.Type == loop.SelfPaced || l.Trigger.Type == loop.Once {
+			return max(held, loop.At(nextSlot(l))).Time()
+		}
+	}
 	if l.Trigger.Type == loop.SelfPaced && l.Running() && l.Dynamic.AwaitingUpdate {
 		return time.Time{}
 	}
@@ -38,7 +43,7 @@ func NextFire(l loop.Loop, now time.Time) time.Time {
 // Due reports whether an active loop has a slot or a wake that has passed and not run.
 func Due(l loop.Loop, now time.Time) bool {
 	next := nextSlot(l)
-	if l.Trigger.Type == loop.SelfPaced && (l.Running() || l.PastExpiry(now)) {
+	if l.Hold.Until > loop.At(now) || l.Trigger.Type == loop.SelfPaced && (l.Running() || l.PastExpiry(now)) {
 		return false
 	}
 	return l.Status == loop.Active && !l.UsedUp() && !next.IsZero() && !next.After(now)
@@ -51,9 +56,9 @@ func DropPast(l loop.Loop, now time.Time) loop.Loop {
 	return l
 }
 
-// Ended returns l with the status that its limits give it at now. An owner stores that status and announces it;
+// Settled returns l with the status that its limits give it at now. An owner stores that status and announces it;
 // for a loop with no owner, readers work it out here.
-func Ended(l loop.Loop, now time.Time) loop.Loop {
+func Settled(l loop.Loop, now time.Time) loop.Loop {
 	switch {
 	case l.Status != loop.Active || l.Running():
 	case l.UsedUp():

@@ -57,7 +57,7 @@ func (a *armed) dueSince(now time.Time) (time.Time, bool) {
 		return a.nextSlot(), true
 	}
 	ready := a.eventReady(now)
-	return ready, a.events > 0 && !ready.After(now) && !a.loop.UsedUp()
+	return ready, a.events > 0 && !ready.After(now) && !a.loop.UsedUp() && a.loop.Hold.Until == 0
 }
 
 // Event offers an event to the loops that listen for it. It does no I/O.
@@ -86,8 +86,12 @@ type request struct {
 
 // Fire asks for one run of l outside its trigger, whatever its status and owner.
 func (e *Engine) Fire(l loop.Loop) error {
-	if e.Action(l) == nil {
-		return fmt.Errorf("loop #%s cannot run in this session", l.ID)
+	b, err := e.budget([]store.Entry{{Loop: l}}, e.Now())
+	if err != nil {
+		return err
+	}
+	if reason := b.refuses(l); reason != "" {
+		return fmt.Errorf("loop #%s cannot fire: %s; raise the limit first", l.ID, reason)
 	}
 	e.mu.Lock()
 	e.manual[l.ID] = request{l, e.now()}
@@ -128,25 +132,30 @@ func (e *Engine) SkipWaiting(id, reason string) error {
 	})
 }
 
-// A waiter is a fire that has not been claimed.
+// A waiter is a fire that has no place in its action yet.
 type waiter struct {
 	loop    loop.Loop
 	since   time.Time
 	overdue bool
 	guest   bool
+	// passed is set for a fire that is claimed, and through its gates.
+	passed *claim
 }
 
 // dispatch starts the waiting fires that their actions admit, most pressing first.
 func (e *Engine) dispatch(now time.Time) error {
 	for _, w := range e.waiters(now) {
 		action := e.Action(w.loop)
-		if action == nil || !action.Admits(w.loop, w.overdue) {
-			continue
-		}
-		if w.guest {
+		switch {
+		case !e.Approved(w.loop) || !action.Admits(w.loop, w.overdue):
+		case w.passed != nil:
+			w.passed.grant(action)
+		case w.guest:
 			e.startGuest(action, w.loop.ID, now)
-		} else if err := e.start(action, w.loop.ID, now); err != nil {
-			return err
+		default:
+			if err := e.start(action, w.loop.ID, now); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -156,23 +165,31 @@ func (e *Engine) dispatch(now time.Time) error {
 // and age.
 func (e *Engine) waiters(now time.Time) []waiter {
 	var list []waiter
-	add := func(l loop.Loop, since time.Time, guest bool) {
-		if guest || !l.Running() {
-			list = append(list, waiter{l, since, now.Sub(since) >= e.Overdue(cmp.Or(l.Priority, loop.Normal)), guest})
+	thresholds := e.Settings().UrgentFlushThresholds
+	add := func(w waiter) {
+		if w.overdue = now.Sub(w.since) >= thresholds[cmp.Or(w.loop.Priority, loop.Normal)]; w.passed != nil || !w.loop.Running() {
+			list = append(list, w)
+		}
+	}
+	for _, c := range e.running {
+		if c.ready && c.ctx.Err() == nil {
+			add(waiter{loop: c.Loop, since: c.Run.ScheduledAt, passed: c})
 		}
 	}
 	for id, a := range e.armed {
 		if _, requested := e.manual[id]; !requested {
 			if since, due := a.dueSince(now); due {
-				add(a.loop, since, false)
+				add(waiter{loop: a.loop, since: since})
 			}
 		}
 	}
 	for _, r := range e.manual {
-		add(r.loop, r.at, false)
+		add(waiter{loop: r.loop, since: r.at})
 	}
 	for _, g := range e.guests.waiting {
-		add(g.loop, g.since, true)
+		if e.today.holds(g.payer) == "" {
+			add(waiter{loop: g.loop, since: g.since, guest: true})
+		}
 	}
 	rank := func(w waiter) int {
 		r := slices.Index([]loop.Priority{loop.Critical, loop.Urgent, loop.Normal, loop.Defer}, cmp.Or(w.loop.Priority, loop.Normal))

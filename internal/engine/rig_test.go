@@ -15,6 +15,7 @@ import (
 
 	"github.com/pi-loop/pi-loop/bindings"
 	"github.com/pi-loop/pi-loop/internal/engine"
+	"github.com/pi-loop/pi-loop/internal/ledger"
 	"github.com/pi-loop/pi-loop/internal/ops"
 	"github.com/pi-loop/pi-loop/internal/store"
 	"github.com/pi-loop/pi-loop/loop"
@@ -29,7 +30,10 @@ type world struct {
 	dir   string
 	store *store.Store
 	// skew moves the wall clock without moving the timers, as a sleep or a clock change does.
-	skew atomic.Int64
+	skew   atomic.Int64
+	ledger ledger.Ledger
+	// dailyLimit is the project's, in dollars.
+	dailyLimit atomic.Int64
 }
 
 func inWorld(t *testing.T, test func(*world)) {
@@ -70,11 +74,16 @@ func (w *world) session(bound *bindings.Set) *session {
 		bound = &bindings.Set{}
 	}
 	s := &session{w: w, result: engine.Result{Status: loop.Succeeded}}
-	s.Service = &ops.Service{Dir: w.dir, Store: w.store, Bindings: bound, Now: w.now}
+	s.Service = &ops.Service{Dir: w.dir, Store: w.store, Ledger: &w.ledger, Bindings: bound, Now: w.now}
 	s.Engine = engine.New(engine.Config{
 		Store: w.store, Bindings: bound, Session: "test", Now: w.now, Log: slog.New(slog.DiscardHandler),
-		Action:  func(loop.Loop) engine.Action { return s },
-		Overdue: func(p loop.Priority) time.Duration { return settings.Default().UrgentFlushThresholds[p] },
+		Action: func(loop.Loop) engine.Action { return s },
+		Dir:    w.dir, Ledger: &w.ledger, Approved: func(loop.Loop) bool { return true },
+		Settings: func() settings.Settings {
+			config := settings.Default()
+			config.DailyCostUSD = float64(w.dailyLimit.Load())
+			return config
+		},
 		Stepped: func(r engine.Report) { s.set(func() { s.notices = append(s.notices, r.Notices...) }) },
 	})
 	s.Engine.Start()
@@ -82,7 +91,7 @@ func (w *world) session(bound *bindings.Set) *session {
 	return s
 }
 
-func (s *session) close() { _ = s.Engine.Close() }
+func (s *session) close() { _ = s.Engine.Close(engine.Stop{Status: loop.Cancelled}) }
 
 func (s *session) set(change func()) {
 	s.mu.Lock()

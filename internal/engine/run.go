@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -11,11 +12,8 @@ import (
 	"github.com/pi-loop/pi-loop/loop"
 )
 
-const (
-	previewWidth = 500
-	// silentWait is how long a self-paced loop rests after a turn that reported no progress.
-	silentWait = time.Minute
-)
+// maxEventVariable keeps a payload well inside what an environment can hold.
+const maxEventVariable = 32 << 10
 
 // A claim is a run from its start until its end is in the store.
 type claim struct {
@@ -24,6 +22,13 @@ type claim struct {
 	before  loop.Loop
 	waited  armed
 	request request
+
+	ctx  context.Context
+	stop context.CancelCauseFunc
+	// A gated claim is ready once it is through its gates, and acted once it is granted its place in the action.
+	gated, ready, acted bool
+	granted             chan struct{}
+	action              func(context.Context) Result
 
 	result     *Result
 	finishedAt time.Time
@@ -37,16 +42,20 @@ func (e *Engine) start(action Action, id string, now time.Time) error {
 		c.waited = *a
 	}
 	var claimed bool
-	var notice string
+	var notice, refusal string
 	err := e.Store.Update(func(tx *store.Tx) error {
-		claimed, notice = false, ""
+		claimed, notice, refusal = false, "", ""
 		entry, ok := tx.Get(id)
 		if !ok || Broken(entry) != nil || entry.Running() {
 			return nil
 		}
 		l := entry.Loop
 		run, due := e.dueRun(l, c, now)
-		if !due {
+		// The loop may have been edited since it was admitted, and must not run as something that it was not.
+		if !due || !e.Approved(l) || e.Action(l) != action {
+			return nil
+		}
+		if refusal = e.today.refuses(l); refusal != "" {
 			return nil
 		}
 		if limited, over := countFire(l, run.Cause, now); over {
@@ -62,6 +71,10 @@ func (e *Engine) start(action Action, id string, now time.Time) error {
 	if err != nil {
 		return err
 	}
+	if refusal != "" && !c.request.at.IsZero() {
+		delete(e.manual, id)
+		notice = fmt.Sprintf("Loop #%s was not fired: %s.", id, refusal)
+	}
 	if notice != "" {
 		e.notify(notice)
 		e.Wake()
@@ -76,15 +89,31 @@ func (e *Engine) start(action Action, id string, now time.Time) error {
 	}
 	e.running[id] = c
 	e.Log.Debug("claimed", "loop", id, "iter", c.Run.IterID, "cause", c.Run.Cause, "merged", c.Run.Merged)
-	e.launch(action, c.Fire, func(result Result) { c.result, c.finishedAt = &result, e.now() })
+	e.launch(action, c)
 	return nil
 }
 
-// launch runs a fire in the background, and calls done with the lock held.
-func (e *Engine) launch(action Action, f Fire, done func(Result)) {
-	run := action.Start(f)
+func (e *Engine) launch(action Action, c *claim) {
+	l := c.Loop
+	c.ctx, c.stop = context.WithCancelCause(e.ctx)
+	c.Meter = &Meter{engine: e, recorded: true, loop: l, run: c.Run}
+	c.Env = []string{
+		"PI_LOOP_ID=" + l.ID, fmt.Sprint("PI_LOOP_ITER=", c.Run.IterID), "PI_LOOP_EVENT=" + text.Clip(string(c.Event.Payload), maxEventVariable),
+	}
+	c.gated, c.granted = c.request.at.IsZero() && l.Until+l.When+l.OnChange != "", make(chan struct{}, 1)
+	if !c.gated {
+		c.grant(action)
+	}
+	e.spawn(func() Result { return e.carry(c.ctx, c) }, func(result Result) {
+		c.stop(nil)
+		c.result, c.finishedAt = &result, e.now()
+	})
+}
+
+// spawn calls run in the background, and then done with the lock held.
+func (e *Engine) spawn(run func() Result, done func(Result)) {
 	e.work.Go(func() {
-		result := run(e.ctx)
+		result := run()
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		done(result)
@@ -130,8 +159,7 @@ func lastHour(fires []loop.Millis, now time.Time) []loop.Millis {
 }
 
 func pauseRunaway(l loop.Loop, run loop.Run, now time.Time) loop.Loop {
-	l.Status, l.PausedBy = loop.Paused, loop.Limit
-	l.StatusReason = "it reached " + text.Count(cmp.Or(l.MaxPerHour, loop.DefaultMaxPerHour), "run") + " in an hour"
+	l = pauseAtLimit(l, "it reached "+text.Count(cmp.Or(l.MaxPerHour, loop.DefaultMaxPerHour), "run")+" in an hour")
 	run.ScheduledAt = run.ScheduledAt.UTC()
 	return skip(l, run, now, l.StatusReason)
 }
@@ -140,7 +168,8 @@ func pauseRunaway(l loop.Loop, run loop.Run, now time.Time) loop.Loop {
 func (e *Engine) begin(l loop.Loop, run loop.Run, now time.Time) loop.Loop {
 	run = number(&l, run, now)
 	run.Status, run.Owner, run.ScheduledAt = loop.Running, e.me, run.ScheduledAt.UTC()
-	l.ActiveRun = run
+	run.CostUSD = new(0.0)
+	l.ActiveRun, l.RunCount, l.CancelIter = run, l.RunCount+1, 0
 	switch run.Cause {
 	case loop.ByHand:
 		return l
@@ -151,91 +180,4 @@ func (e *Engine) begin(l loop.Loop, run loop.Run, now time.Time) loop.Loop {
 	}
 	l.FireCount++
 	return l
-}
-
-// recordFinished stores the results that have come in. One that cannot be stored is kept for the next step.
-func (e *Engine) recordFinished() error {
-	for id, c := range e.running {
-		if c.result == nil {
-			continue
-		}
-		var after loop.Loop
-		err := e.Store.Update(func(tx *store.Tx) error {
-			entry, ok := tx.Get(id)
-			if after = (loop.Loop{}); !ok || entry.Broken != nil || entry.ActiveRun.IterID != c.Run.IterID {
-				return nil // deleted in mid-run
-			}
-			if c.result.NotStarted {
-				return tx.Put(c.undo(entry.Loop))
-			}
-			after = finish(entry.Loop, c.record(), c.finishedAt)
-			return tx.Put(after)
-		})
-		if err != nil {
-			return err
-		}
-		delete(e.running, id)
-		e.Log.Debug("finished", "loop", id, "iter", c.Run.IterID, "status", c.result.Status, "notStarted", c.result.NotStarted)
-		if c.result.NotStarted {
-			e.requeue(c)
-		} else if after.Unhealthy() && !c.before.Unhealthy() {
-			e.notify(fmt.Sprintf("Loop #%s has failed %d times in a row: %s. See /loop history %[1]s.",
-				id, after.ConsecutiveFailures, text.Brief(after.LastRun.ErrorMessage, 200)))
-		}
-	}
-	return nil
-}
-
-func (c *claim) record() loop.Run {
-	run, r := c.Run, c.result
-	run.Status, run.FinishedAt = r.Status, c.finishedAt.UTC()
-	run.DurationMs = max(run.FinishedAt.Sub(run.StartedAt).Milliseconds(), 0)
-	run.Preview, run.ErrorMessage = text.Brief(r.Answer, previewWidth), text.Brief(r.Error, previewWidth)
-	run.Model, run.Tokens, run.CostUSD = r.Model, r.Tokens, r.CostUSD
-	return run
-}
-
-// finish returns l with its active run ended as run says.
-func finish(l loop.Loop, run loop.Run, now time.Time) loop.Loop {
-	l.ActiveRun, l.LastRun, l.UpdatedAt = loop.Run{}, run, loop.At(now)
-	switch run.Status {
-	case loop.Succeeded:
-		l.ConsecutiveFailures = 0
-	case loop.Failed:
-		l.ConsecutiveFailures++
-	}
-	if l.Dynamic.AwaitingUpdate {
-		l.Dynamic.AwaitingUpdate, l.Dynamic.NextWakeAt = false, loop.At(now.Add(silentWait))
-	}
-	return l
-}
-
-// undo takes the claim out of l, and leaves what anyone else has changed since.
-func (c *claim) undo(l loop.Loop) loop.Loop {
-	l.ActiveRun, l.IterCount = loop.Run{}, c.before.IterCount
-	l.FireCount, l.RecentFires = c.before.FireCount, c.before.RecentFires
-	if l.SlotAt == c.Loop.SlotAt && l.Trigger == c.Loop.Trigger {
-		l.SlotAt = c.before.SlotAt
-	}
-	if l.Dynamic == c.Loop.Dynamic {
-		l.Dynamic = c.before.Dynamic
-	}
-	return l
-}
-
-// requeue puts back the events and the request that an undone claim had taken.
-func (e *Engine) requeue(c *claim) {
-	if !c.request.at.IsZero() {
-		e.manual[c.Loop.ID] = c.request
-	}
-	a := e.armed[c.Loop.ID]
-	if a == nil || c.Run.Cause == loop.ByHand {
-		return
-	}
-	a.firedAt, a.seenDue = c.waited.firedAt, c.waited.seenDue
-	if a.events == 0 {
-		a.pending = c.waited.pending
-	} else if c.waited.events > 0 {
-		a.events, a.first = a.events+c.waited.events, c.waited.first
-	}
 }

@@ -21,7 +21,10 @@ func (e *Engine) tendAll(now time.Time) error {
 	if err != nil {
 		return err
 	}
-	isBound := func(l loop.Loop) bool { return slices.Contains(bound, l.ID) && e.Action(l) != nil }
+	if e.today, err = e.budget(entries, now); err != nil {
+		return err
+	}
+	isBound := func(l loop.Loop) bool { return slices.Contains(bound, l.ID) }
 	wanted := func(entry store.Entry) bool { return entry.Status == loop.Active && isBound(entry.Loop) }
 	if len(e.manual) > 0 || slices.ContainsFunc(entries, wanted) {
 		if err := e.enlist(); err != nil {
@@ -32,8 +35,9 @@ func (e *Engine) tendAll(now time.Time) error {
 	// A loop gets one change in a transaction, since the store takes one record for each.
 	for changed := true; changed; {
 		var notices []string
+		var orphans []loop.Loop
 		err := e.Store.Update(func(tx *store.Tx) error {
-			changed, notices, entries = false, nil, tx.Entries()
+			changed, notices, orphans, entries = false, nil, nil, tx.Entries()
 			alive := e.Store.Census()
 			for _, entry := range entries {
 				if Broken(entry) != nil {
@@ -44,6 +48,9 @@ func (e *Engine) tendAll(now time.Time) error {
 					changed = true
 					if notice != "" {
 						notices = append(notices, notice)
+					}
+					if entry.Running() && !l.Running() {
+						orphans = append(orphans, l)
 					}
 					if err := tx.Put(l); err != nil {
 						return err
@@ -58,8 +65,10 @@ func (e *Engine) tendAll(now time.Time) error {
 		for _, notice := range notices {
 			e.notify(notice)
 		}
+		e.report.Finished = append(e.report.Finished, orphans...)
 		clear(e.seize)
 	}
+	e.supervise(entries, e.today)
 	e.arm(entries, now)
 	return nil
 }
@@ -100,6 +109,16 @@ func (e *Engine) tend(l *loop.Loop, bound bool, alive func(loop.Owner) bool, now
 		return "", true
 	}
 
+	if !l.UsedUp() {
+		if reason := Exhausted(*l); reason != "" {
+			*l = pauseAtLimit(*l, reason)
+			return fmt.Sprintf("Loop #%s is paused: %s. Raise the limit with /loop edit, then /loop-resume %[1]s.", l.ID, reason), true
+		}
+		if notice, changed := e.today.tendHold(l, now); changed {
+			return notice, true
+		}
+	}
+
 	a := e.armed[l.ID]
 	if a == nil {
 		a = &armed{awakeSince: now}
@@ -112,7 +131,7 @@ func (e *Engine) tend(l *loop.Loop, bound bool, alive func(loop.Owner) bool, now
 			return "", true
 		}
 	}
-	if ended := Ended(*l, now); ended.Status != loop.Active && !Due(*l, now) && (a.events == 0 || l.UsedUp()) {
+	if ended := Settled(*l, now); ended.Status != loop.Active && !Due(*l, now) && (a.events == 0 || l.UsedUp()) {
 		*l = ended
 		l.UpdatedAt = loop.At(now)
 		return endNotice(ended), true
@@ -122,10 +141,10 @@ func (e *Engine) tend(l *loop.Loop, bound bool, alive func(loop.Owner) bool, now
 
 func endNotice(l loop.Loop) string {
 	if l.Status == loop.Expired {
-		return fmt.Sprintf("Loop #%s (%s) has expired. /loop-resume %[1]s renews it.", l.ID, text.Brief(l.Prompt, 40))
+		return fmt.Sprintf("Loop #%s (%s) has expired. /loop-resume %[1]s renews it.", l.ID, text.Brief(l.Title(), 40))
 	}
-	notice := fmt.Sprintf("Loop #%s (%s) is completed: %s.", l.ID, text.Brief(l.Prompt, 40), l.StatusReason)
-	if last := l.LastRun; last.Status != loop.Succeeded && last.IterID != 0 {
+	notice := fmt.Sprintf("Loop #%s (%s) is completed: %s.", l.ID, text.Brief(l.Title(), 40), l.StatusReason)
+	if last := l.LastRun; !last.Status.Good() && last.Status != loop.Skipped && last.IterID != 0 {
 		notice += fmt.Sprintf(" Last run: %s.", last.Status)
 	}
 	return notice

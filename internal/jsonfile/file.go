@@ -4,6 +4,7 @@ package jsonfile
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -26,16 +27,20 @@ const lockWait = 10 * time.Second
 // Lock takes the lock file at path. The file is never removed, since a process waiting on a removed file would
 // hold a lock that nobody else can see.
 func Lock(path string) (unlock func(), err error) {
+	ctx, cancel := context.WithTimeoutCause(context.Background(), lockWait,
+		fmt.Errorf("another process has held %s for %s; if a pi is suspended, resume or quit it", path, lockWait))
+	defer cancel()
+	return LockContext(ctx, path)
+}
+
+// LockContext is [Lock] for a holder that may take long. It waits until ctx ends.
+func LockContext(ctx context.Context, path string) (unlock func(), err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), lockWait)
-	defer cancel()
 	lock := flock.New(path)
-	if _, err := lock.TryLockContext(ctx, 2*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
-		return nil, fmt.Errorf("another process has held %s for %s; if a pi is suspended, resume or quit it", path, lockWait)
-	} else if err != nil {
-		return nil, err
+	if _, err := lock.TryLockContext(ctx, 2*time.Millisecond); err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	return func() { _ = lock.Close() }, nil
 }

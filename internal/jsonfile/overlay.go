@@ -3,6 +3,8 @@ package jsonfile
 import (
 	"bytes"
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -19,6 +21,21 @@ func Overlay(raw []byte, before, after any) ([]byte, error) {
 		return nil, err
 	}
 	return overlay(raw, old, changed), nil
+}
+
+// Rewrite saves the [Overlay] of its arguments at path, and makes the folder if need be.
+func Rewrite(path string, raw []byte, before, after any) error {
+	data, err := Overlay(raw, before, after)
+	if err == nil {
+		data, err = Indent(data)
+	}
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(path), 0o700)
+	}
+	if err != nil {
+		return err
+	}
+	return Write(path, data)
 }
 
 func overlay(raw, before, after []byte) []byte {

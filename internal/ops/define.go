@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/pi-loop/pi-loop/internal/background"
 	"github.com/pi-loop/pi-loop/internal/engine"
 	"github.com/pi-loop/pi-loop/internal/store"
 	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/loop"
+	"github.com/pi-loop/pi-loop/settings"
 	"github.com/pi-loop/pi-loop/triggers"
 )
 
@@ -23,13 +26,16 @@ const (
 	backlogEvent    = "tasks:created"
 )
 
-// Create stores a new loop, and binds it if there is a session. values must have a trigger and a prompt.
+// Create stores a new loop, and binds it if there is a session. values must have a trigger, and a prompt or a command.
 func (s *Service) Create(values Values, by loop.Actor) (View, error) {
 	now := s.Now()
 	l := loop.Loop{Status: loop.Active, Recurring: true, CreatedAt: loop.At(now), UpdatedAt: loop.At(now)}
-	given := Values{"trigger": "", "prompt": ""}
+	given := Values{"trigger": ""}
 	maps.Copy(given, values)
-	if err := define(&l, given, by, now); err != nil {
+	if config, _ := settings.Load(s.Dir); config.SubAgent.DefaultIsolation == loop.InSubAgent && given["exec"] == "" {
+		l.Isolation = loop.InSubAgent
+	}
+	if err := s.define(&l, given, by, now); err != nil {
 		return View{}, InputError{Err: err}
 	}
 	err := s.Store.Update(func(tx *store.Tx) (err error) {
@@ -41,21 +47,24 @@ func (s *Service) Create(values Values, by loop.Actor) (View, error) {
 	if err != nil {
 		return View{}, err
 	}
+	if err := s.allowTyped(l, values, by); err != nil {
+		return View{}, fmt.Errorf("loop #%s is stored, and waits for `pi-loop allow %[1]s`: %w", l.ID, err)
+	}
 	return s.Bind(l.ID)
 }
 
 // Edit changes the options in values, and leaves the others.
 func (s *Service) Edit(id string, values Values, by loop.Actor) (View, error) {
 	return s.change(id, func(_ *store.Tx, l *loop.Loop, now time.Time) error {
-		if err := define(l, values, by, now); err != nil {
+		if err := s.define(l, values, by, now); err != nil {
 			return InputError{Err: err}
 		}
-		return nil
+		return s.allowTyped(*l, values, by)
 	})
 }
 
 // define applies values to a new or stored loop, and checks the result as a whole.
-func define(l *loop.Loop, values Values, by loop.Actor, now time.Time) error {
+func (s *Service) define(l *loop.Loop, values Values, by loop.Actor, now time.Time) error {
 	before := *l
 	values, err := normalize(values, by)
 	if err != nil {
@@ -67,19 +76,17 @@ func define(l *loop.Loop, values Values, by loop.Actor, now time.Time) error {
 	if by == loop.Model && l.Trigger.Listens().Source == "" {
 		delete(values, "debounceMs") // models fill in the default that they know
 	}
-	for _, o := range options {
-		value, given := values[o.Name]
-		if given && o.subAgent && l.Isolation != loop.InSubAgent {
-			return fmt.Errorf(`%s: only a sub-agent loop takes it; leave it out`, o.label(by))
-		}
-		if given && o.set != nil {
-			if err := o.set(l, value); err != nil {
-				return fmt.Errorf("%s: %w", o.label(by), err)
-			}
-		}
+	if err := setOptions(l, values, by); err != nil {
+		return err
 	}
-	if l.Isolation == loop.InSubAgent && before.Isolation != loop.InSubAgent {
-		return errors.New("isolation: this version of pi-loop runs no sub-agents; leave it out to run the prompt in this chat")
+	if err := guardLimits(l, before, values, by); err != nil {
+		return err
+	}
+	if l.InSubAgent() && len(values) > 0 {
+		config, _ := settings.Load(s.Dir)
+		if err := background.Check(s.Dir, *l, config.SubAgent); err != nil {
+			return err
+		}
 	}
 	if _, err := triggers.Compile(l.Trigger); err != nil {
 		return err
@@ -94,6 +101,39 @@ func define(l *loop.Loop, values Values, by loop.Actor, now time.Time) error {
 	}
 	if first := firstDue(*l, now); (lifetimeGiven || l.Trigger != before.Trigger) && l.PastExpiry(first) {
 		return fmt.Errorf("the loop would expire before its first fire, on %s; give a longer expiry, or never", text.Instant(first, time.Local))
+	}
+	return nil
+}
+
+func setOptions(l *loop.Loop, values Values, by loop.Actor) error {
+	if typed, given := values["subagent"]; given {
+		on, err := strconv.ParseBool(typed)
+		if err != nil {
+			return fmt.Errorf("--subagent: %s is neither true nor false", text.Quote(typed))
+		}
+		values["isolation"] = string(map[bool]loop.Isolation{true: loop.InSubAgent, false: loop.InProcess}[on])
+	}
+	for _, o := range options {
+		if value, given := values[o.Name]; given && o.set != nil {
+			if err := o.set(l, value); err != nil {
+				return fmt.Errorf("%s: %w", o.label(by), err)
+			}
+		}
+	}
+	for _, o := range options {
+		_, given := values[o.Name]
+		if set := o.Value(*l) != "" && o.Value(*l) != "false"; set && !o.Fits(*l) && (given || values["exec"] != "") {
+			return fmt.Errorf("%s: only %s takes it; leave it out, or put quotes around it if it is part of the prompt", o.label(by), o.needs)
+		}
+	}
+	_, timed := values["gateTimeoutMs"]
+	switch {
+	case l.Title() == "":
+		return errors.New("prompt: it is empty; say what the agent should do")
+	case l.Exec != "" && l.Isolation == loop.InSubAgent:
+		return errors.New("a loop runs a sub-agent or a command, not both; remove --exec, or give --subagent=false")
+	case timed && by == loop.User && l.GateTimeoutMs > 0 && l.When+l.OnChange+l.Until+l.Check == "":
+		return errors.New("--gate-timeout limits --when, --on-change, --until and --check, and the loop has none; for a run, use --iteration-timeout")
 	}
 	return nil
 }

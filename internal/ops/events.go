@@ -22,8 +22,8 @@ var hooks = strings.Fields(`project_trust resources_discover session_shutdown se
 	ui_prompt_start ui_prompt_end cache_warming_decision mcp_servers_change`)
 
 func checkEvent(name string) error {
-	if slices.Contains(hooks, name) {
-		return fmt.Errorf("pi's %s cannot trigger a loop; use one of %s", name, strings.Join(LifecycleEvents(), ", "))
+	if slices.Contains(hooks, name) || name == "loop:fire" {
+		return fmt.Errorf("%s cannot trigger a loop; use one of %s", name, strings.Join(LifecycleEvents(), ", "))
 	}
 	return nil
 }

@@ -43,7 +43,7 @@ func ParseCreate(line string, now time.Time) (Values, error) {
 	for _, w := range rest {
 		prompt.WriteString(w.space + w.text)
 	}
-	if len(rest) == 0 {
+	if len(rest) == 0 && values["exec"] == "" {
 		return nil, fmt.Errorf("the prompt is missing; write it after the trigger, as in /loop %s check the deploy", text.Brief(trigger, 60))
 	}
 	values["trigger"], values["prompt"] = trigger, prompt.String()
@@ -86,24 +86,32 @@ func cutTrigger(words []word, zone string, now time.Time) (trigger string, rest 
 	case n > 0:
 		return strings.Join(fields[:n], " "), words[last+1:], nil
 	}
-	if late := trailingSchedule(words, zone, now); late != "" {
+	if late := misplacedTrigger(words, zone, now); late != "" {
 		return "", nil, fmt.Errorf("the trigger goes first; write /loop %s PROMPT\nFor a self-paced goal, write /loop idle TEXT", late)
 	}
 	return "idle", words, nil
 }
 
-// trailingSchedule finds the schedule in "check the deploy every 5m", which as a goal would run without a break.
-func trailingSchedule(words []word, zone string, now time.Time) string {
-	const longest = 6
-	var tail []string
-	for _, w := range slices.Backward(words[max(len(words)-longest, 1):]) {
-		if w.quoted {
-			break
+// misplacedTrigger finds the trigger in "check the deploy every 5m", which as a goal would start at once and run
+// without a break.
+func misplacedTrigger(words []word, zone string, now time.Time) string {
+	plain := make([]string, len(words))
+	for i, w := range words {
+		if !w.quoted {
+			plain[i] = strings.TrimRight(w.text, ".,")
 		}
-		tail = slices.Insert(tail, 0, strings.TrimRight(w.text, "."))
-		opener := slices.Contains([]string{"every", "each", "daily", "hourly", "weekdays", "in"}, strings.ToLower(w.text))
-		if n, _ := triggers.Cut(tail, zone, now); opener && n == len(tail) {
-			return strings.Join(tail, " ")
+	}
+	if slices.Contains(LifecycleEvents(), plain[0]) && strings.Contains(plain[0], "_") {
+		return "event " + plain[0]
+	}
+	const longest = 6
+	for i := 1; i < len(plain); i++ {
+		_, notDuration := triggers.ParseDuration(plain[i])
+		bare := i == len(plain)-1 && notDuration == nil && !slices.Contains([]string{"under", "below", "than", "to", "within"}, plain[i-1])
+		if bare || slices.Contains([]string{"every", "each", "daily", "hourly", "weekdays", "tomorrow", "in", "after", "at"}, strings.ToLower(plain[i])) {
+			if n, _ := triggers.Cut(plain[i:min(i+longest, len(plain))], zone, now); n > 0 {
+				return strings.Join(plain[i:i+n], " ")
+			}
 		}
 	}
 	return ""
@@ -159,7 +167,7 @@ func parseLine(line string, edit bool) (Values, []word, error) {
 
 // otherNames are what other schedulers call a limit. Taken as prompt text, one would leave the loop without it.
 var otherNames = map[string]string{
-	"max-iterations": "max-fires", "max-runs": "max-fires", "max": "max-fires", "once": "recurring=false", "timezone": "tz",
+	"budget": "daily-cost", "max-runs": "max-fires", "max": "max-fires", "once": "recurring=false", "timezone": "tz",
 }
 
 // NearestFlag returns the flag that an unknown one is probably meant to be, or "".
@@ -172,7 +180,7 @@ func NearestFlag(typed string, edit bool) string {
 		return near
 	}
 	for name, flag := range otherNames {
-		if strings.EqualFold(typed, name) || len(name) > len("timezone") && text.Nearest(typed, []string{name}) != "" {
+		if strings.EqualFold(typed, name) {
 			return flag
 		}
 	}

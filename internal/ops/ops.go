@@ -15,6 +15,7 @@ import (
 
 	"github.com/pi-loop/pi-loop/bindings"
 	"github.com/pi-loop/pi-loop/internal/engine"
+	"github.com/pi-loop/pi-loop/internal/ledger"
 	"github.com/pi-loop/pi-loop/internal/store"
 	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/loop"
@@ -24,8 +25,9 @@ import (
 // A Service acts on one project's loops.
 type Service struct {
 	// Dir is the project's folder.
-	Dir   string
-	Store *store.Store
+	Dir    string
+	Store  *store.Store
+	Ledger *ledger.Ledger
 	// Bindings and Engine are nil outside a session.
 	Bindings *bindings.Set
 	Engine   *engine.Engine
@@ -72,7 +74,7 @@ func (s *Service) change(id string, edit func(tx *store.Tx, l *loop.Loop, now ti
 		}
 		l := entry.Loop
 		if !s.Store.Alive(l.Owner) && engine.Broken(entry) == nil {
-			l = engine.Ended(l, now)
+			l = engine.Settled(l, now)
 		}
 		if err := edit(tx, &l, now); err != nil {
 			return err
@@ -99,7 +101,7 @@ func (s *Service) admit(tx *store.Tx, now time.Time) error {
 	config, _ := settings.Load(s.Dir)
 	active := 0
 	for _, e := range tx.Entries() {
-		if engine.Broken(e) == nil && engine.Ended(e.Loop, now).Status == loop.Active {
+		if engine.Broken(e) == nil && engine.Settled(e.Loop, now).Status == loop.Active {
 			active++
 		}
 	}
@@ -157,7 +159,7 @@ func (s *Service) Prune() ([]View, error) {
 		pruned = []View{}
 		alive := s.Store.Census()
 		for _, e := range tx.Entries() {
-			if v := s.view(e, nil, alive); v.Status.Ended() && !v.Running() {
+			if v := s.view(e, nil, alive, settings.Default()); v.Status.Ended() && !v.Running() {
 				tx.Delete(e.ID)
 				pruned = append(pruned, v)
 			}

@@ -41,6 +41,7 @@ func TestParseCreate(t *testing.T) {
 		`event e p --filter 'regex:\d+ failed'`:        {"trigger": "event e", "prompt": "p", "filter": `regex:\d+ failed`},
 		`5m p --recurring false`:                       {"trigger": "5m", "prompt": "p", "recurring": "false"},
 		`'tis time to fix every test`:                  {"trigger": "idle", "prompt": "'tis time to fix every test"},
+		`get the build under 90s`:                      {"trigger": "idle", "prompt": "get the build under 90s"},
 		`"get it green"`:                               {"trigger": "idle", "prompt": "get it green"},
 		`idle 3 tests fail`:                            {"trigger": "idle", "prompt": "3 tests fail"},
 	} {
@@ -61,12 +62,14 @@ func TestRefusalsStoreNothing(t *testing.T) {
 		`5m`: "prompt is missing", `5m ""`: "it is empty", `--read-only`: "prompt is missing", `5m "open`: "never closed",
 		`5m p --max-fire 3`: "did you mean --max-fires", `5m p --maxFires=3`: "did you mean --max-fires",
 		`5m p —max-fires 3`: "did you mean --max-fires", `5m p -max-fires 3`: "did you mean --max-fires",
-		`5m p --max-iterations=3`: "--max-fires", `5m p --readonly`: "--read-only", `5m p --priorty urgent`: "--priority",
+		`5m p --max-iteratons=3`: "--max-iterations", `5m p --readonly`: "--read-only", `5m p --priorty urgent`: "--priority",
 		`5m p --max-fires`: "needs a value", `5m p --max-fires --read-only`: "needs a value", `5m p --max-fires 0`: "whole number",
 		`5m p --max-fires=-1`: "whole number", `5m p --max-fires 1 --max-fires 2`: "twice", `5m p --priority high`: "not one of",
 		`5m p --expires soon`: "or never", `1d p --expires 1h`: "before its first fire", `5m p --tz Mars/Olympus`: "unknown time zone",
 		`5m pnpm --filter web`: "put quotes around it", `event e p --filter prod`: "neither a JSON object", `event e p --debounce 30`: "not a duration",
 		`event session_shutdown p`: "cannot trigger a loop", `check the deploy every 5 minutes`: "/loop every 5 minutes PROMPT",
+		`remind me in 20 minutes to stretch`: "/loop in 20 minutes PROMPT", `check it every hour please`: "/loop every hour PROMPT",
+		`check it 5m`: "/loop 5m PROMPT", `agent_end review`: "/loop event agent_end PROMPT", `event loop:fire p`: "cannot trigger a loop",
 		`"5m check" it`: "close them after", `5 check`: "not a duration",
 		"5m " + strings.Repeat("é", 32769): "32769 characters", strings.Repeat("' ", 1e6): "more than the 32768",
 	} {

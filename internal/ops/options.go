@@ -1,16 +1,11 @@
 package ops
 
 import (
-	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
-	"unicode/utf8"
 
-	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/loop"
 	"github.com/pi-loop/pi-loop/triggers"
 )
@@ -29,6 +24,7 @@ const (
 	Integer
 	// Millis is a duration on a command line, and a number of milliseconds in a tool call.
 	Millis
+	Dollars
 )
 
 // An Option is defined here once, for every front.
@@ -41,13 +37,18 @@ type Option struct {
 	Help, Hint string
 	// EditOnly marks what a new loop is given without a flag.
 	EditOnly bool
+	// FlagOnly options are not offered to the model. Updatable ones are, for a loop that exists too.
+	FlagOnly, Updatable bool
 
 	// get returns the loop's value as it would be typed.
 	get func(loop.Loop) string
 	// set is nil for the options that go into parsing the trigger.
 	set func(*loop.Loop, string) error
-	// subAgent marks an option that only a sub-agent loop takes.
-	subAgent bool
+	// fits says which loops take the option, and needs names them. A nil fits means all.
+	fits  func(loop.Loop) bool
+	needs string
+	// guarded marks a limit, which a model may not loosen once the user has set it.
+	guarded bool
 }
 
 // Value returns the option's value in l as it would be typed, or "" if it has none.
@@ -58,8 +59,13 @@ func (o Option) Value(l loop.Loop) string {
 	return o.get(l)
 }
 
-// Options lists every option of a loop.
-func Options() []Option { return options }
+// Fits reports whether the option has any meaning for l.
+func (o Option) Fits(l loop.Loop) bool { return o.fits == nil || o.fits(l) }
+
+// Params lists the options of a tool call that creates a loop, or of one that updates it.
+func Params(update bool) []Option {
+	return slices.DeleteFunc(slices.Clone(options), func(o Option) bool { return o.FlagOnly || update && !o.Updatable })
+}
 
 // Flags lists the options of a command line that creates a loop, or of one that edits it.
 func Flags(edit bool) []Option {
@@ -73,7 +79,7 @@ var options = []Option{
 		get:  func(l loop.Loop) string { return triggers.Format(l.Trigger) },
 	},
 	{
-		Name: "prompt", Flag: "prompt", EditOnly: true, Help: "what the agent is told",
+		Name: "prompt", Flag: "prompt", EditOnly: true, Updatable: true, Help: "what the agent is told",
 		get: func(l loop.Loop) string { return l.Prompt }, set: setPrompt,
 	},
 	{Name: "triggerType", Choices: []string{"cron", "event", "hybrid", "idle"}},
@@ -101,144 +107,56 @@ var options = []Option{
 		func(l *loop.Loop) *loop.Missed { return &l.Missed }, loop.CatchUp, loop.Skip),
 	choiceOption("priority", "priority", "order of waiting fires; critical steers a running turn (default normal)",
 		func(l *loop.Loop) *loop.Priority { return &l.Priority }, loop.Defer, loop.Normal, loop.Urgent, loop.Critical),
-	switchOption("readOnly", "read-only", "block every tool that could change something", func(l *loop.Loop) *bool { return &l.ReadOnly }),
+	limit(forModels(switchOption("readOnly", "read-only", "block every tool that could change something", func(l *loop.Loop) *bool { return &l.ReadOnly }))),
 	switchOption("autoTask", "", "", func(l *loop.Loop) *bool { return &l.AutoTask }),
 	switchOption("taskBacklog", "", "", func(l *loop.Loop) *bool { return &l.TaskBacklog }),
 
-	choiceOption("isolation", "", "", func(l *loop.Loop) *loop.Isolation { return &l.Isolation }, loop.InProcess, loop.InSubAgent),
-	forSubAgent(textOption("goal", 1000, func(l *loop.Loop) *string { return &l.Goal })),
-	forSubAgent(textOption("successCriteria", 2000, func(l *loop.Loop) *string { return &l.SuccessCriteria })),
-	forSubAgent(textOption("failureCriteria", 2000, func(l *loop.Loop) *string { return &l.FailureCriteria })),
-	forSubAgent(textOption("stateFile", 1000, func(l *loop.Loop) *string { return &l.StateFile })),
-	forSubAgent(textOption("subAgentModel", 200, func(l *loop.Loop) *string { return &l.SubAgent.Model })),
-	forSubAgent(countOption("subAgentMaxTokens", "", "", math.MaxInt32, func(l *loop.Loop) *int { return &l.SubAgent.MaxTokens })),
-	forSubAgent(countOption("subAgentMaxIterations", "", "", math.MaxInt32, func(l *loop.Loop) *int { return &l.SubAgent.MaxIterations })),
-	{Name: "subAgentIterationTimeoutMs", Kind: Millis, subAgent: true},
-}
+	costOption("maxCostUsd", "max-cost", "stop a run at this many dollars", func(l *loop.Loop) *float64 { return &l.MaxCostUSD }),
+	costOption("dailyCostUsd", "daily-cost", "hold the loop until midnight at this many dollars", func(l *loop.Loop) *float64 { return &l.DailyCostUSD }),
+	costOption("totalCostUsd", "total-cost", "pause the loop at this many dollars", func(l *loop.Loop) *float64 { return &l.TotalCostUSD }),
+	limit(forModels(countOption("subAgentMaxTokens", "max-tokens", "stop a run at this many tokens, cached ones too", math.MaxInt32,
+		func(l *loop.Loop) *int { return &l.SubAgent.MaxTokens }))),
+	limit(forModels(countOption("maxTurns", "max-turns", "stop a run after this many model responses", math.MaxInt32,
+		func(l *loop.Loop) *int { return &l.MaxTurns }))),
+	limit(countOption("subAgentMaxIterations", "max-iterations", "pause the loop after this many runs", math.MaxInt32,
+		func(l *loop.Loop) *int { return &l.SubAgent.MaxIterations })),
+	flagOnly(forModels(countOption("totalTokens", "total-tokens", "pause the loop at this many tokens", math.MaxInt32,
+		func(l *loop.Loop) *int { return &l.SubAgent.TotalTokens }))),
 
-func forSubAgent(o Option) Option {
-	o.subAgent = true
-	return o
-}
+	commandOption("when", "when", "run only if this command exits 0; its output is attached", "shell: run only if it exits 0",
+		func(l *loop.Loop) *string { return &l.When }),
+	commandOption("onChange", "on-change", "run only if this command's output has changed", "shell: run only if its output changed",
+		func(l *loop.Loop) *string { return &l.OnChange }),
+	commandOption("until", "until", "complete the loop when this command exits 0", "shell: end the loop when it exits 0",
+		func(l *loop.Loop) *string { return &l.Until }),
+	commandOption("check", "check", "a run has succeeded only if this command then exits 0", "shell: decides if a run succeeded",
+		func(l *loop.Loop) *string { return &l.Check }),
+	timeOption("gateTimeoutMs", "gate-timeout", "time limit for each of those four commands (default 30s)", "",
+		func(l *loop.Loop) *int64 { return &l.GateTimeoutMs }),
+	commandOption("exec", "exec", "run this command, and no model", "shell: run in place of a model", func(l *loop.Loop) *string { return &l.Exec }),
 
-func switchOption(name, flag, help string, field func(*loop.Loop) *bool) Option {
-	return Option{
-		Name: name, Flag: flag, Help: help, Kind: Switch,
-		get: func(l loop.Loop) string { return strconv.FormatBool(*field(&l)) },
-		set: func(l *loop.Loop, s string) (err error) {
-			if *field(l), err = strconv.ParseBool(s); err != nil {
-				return fmt.Errorf("%s is neither true nor false", text.Quote(s))
-			}
-			return nil
-		},
-	}
-}
-
-// countOption is a limit, which the word "none" removes.
-func countOption(name, flag, help string, most int, field func(*loop.Loop) *int) Option {
-	return Option{
-		Name: name, Flag: flag, Help: help, Kind: Integer,
-		get: func(l loop.Loop) string {
-			if *field(&l) == 0 {
-				return ""
-			}
-			return strconv.Itoa(*field(&l))
-		},
-		set: func(l *loop.Loop, s string) error {
-			n, err := strconv.Atoi(s)
-			if (err != nil || n < 1 || n > most) && s != "none" {
-				return fmt.Errorf("%s is not a whole number from 1 to %d; give one, or none", text.Quote(s), most)
-			}
-			*field(l) = n
-			return nil
-		},
-	}
-}
-
-func choiceOption[T ~string](name, flag, help string, field func(*loop.Loop) *T, choices ...T) Option {
-	o := Option{
-		Name: name, Flag: flag, Help: help,
-		get: func(l loop.Loop) string { return string(*field(&l)) },
-		set: func(l *loop.Loop, s string) error {
-			*field(l) = T(s)
-			return nil
-		},
-	}
-	for _, c := range choices {
-		o.Choices = append(o.Choices, string(c))
-	}
-	return o
-}
-
-func textOption(name string, most int, field func(*loop.Loop) *string) Option {
-	return Option{
-		Name: name,
-		get:  func(l loop.Loop) string { return *field(&l) },
-		set: func(l *loop.Loop, s string) error {
-			*field(l) = s
-			return checkLength(s, most)
-		},
-	}
-}
-
-func checkLength(s string, most int) error {
-	if n := utf8.RuneCountInString(s); n > most {
-		return fmt.Errorf("%d characters are more than the %d allowed; put the details in a file and refer to it", n, most)
-	}
-	return nil
-}
-
-func setPrompt(l *loop.Loop, s string) error {
-	if s == "" {
-		return errors.New("it is empty; say what the agent should do")
-	}
-	l.Prompt = s
-	return checkLength(s, loop.MaxPrompt)
-}
-
-var errNoEvent = errors.New("only an event or hybrid loop takes it; remove it, or put quotes around it if it is part of the prompt")
-
-func setFilter(l *loop.Loop, s string) error {
-	switch {
-	case l.Trigger.Type == loop.Event:
-		l.Trigger.Filter = s
-	case l.Trigger.Type == loop.Hybrid:
-		l.Trigger.Event.Filter = s
-	case s != "":
-		return errNoEvent
-	}
-	return checkLength(s, 2000)
-}
-
-func setDebounce(l *loop.Loop, s string) error {
-	if s == "0" || s == "none" {
-		s = "0s"
-	}
-	d, err := triggers.ParseDuration(s)
-	if err == nil && d > 0 && l.Trigger.Listens().Source == "" {
-		return errNoEvent
-	}
-	l.Trigger.DebounceMs = d.Milliseconds()
-	return err
-}
-
-func setExpires(l *loop.Loop, s string) error {
-	switch l.Expires = strings.ToLower(s); l.Expires {
-	case "never":
-		return nil
-	case "default":
-		l.Expires = ""
-		return nil
-	}
-	if _, err := triggers.ParseDuration(s); err != nil {
-		return fmt.Errorf("%w, or never", err)
-	}
-	return nil
-}
-
-func formatMillis(ms int64) string {
-	if ms == 0 {
-		return ""
-	}
-	return text.Duration(time.Duration(ms) * time.Millisecond)
+	limit(choiceOption("isolation", "", "", func(l *loop.Loop) *loop.Isolation { return &l.Isolation }, loop.InProcess, loop.InSubAgent)),
+	{
+		Name: "subagent", Flag: "subagent", Kind: Switch, FlagOnly: true, Help: "run the prompt in a fresh child agent, not in the chat",
+		get: func(l loop.Loop) string { return strconv.FormatBool(l.InSubAgent()) },
+	},
+	limit(outsideChat(timeOption("subAgentIterationTimeoutMs", "iteration-timeout", "stop a sub-agent or --exec after this long (default 10m)", "ms",
+		func(l *loop.Loop) *int64 { return &l.SubAgent.IterationTimeoutMs }))),
+	forSubAgent(textOption("goal", "goal", "what the sub-agent's runs are for", 1000, func(l *loop.Loop) *string { return &l.Goal })),
+	hinted("regex", forSubAgent(textOption("successCriteria", "success-criteria", "pattern in an answer that has succeeded", 2000,
+		func(l *loop.Loop) *string { return &l.SuccessCriteria }))),
+	forSubAgent(textOption("failureCriteria", "failure-criteria", "pattern in an answer that has failed; it wins", 2000,
+		func(l *loop.Loop) *string { return &l.FailureCriteria })),
+	forSubAgent(textOption("stateFile", "state-file", "file in the project that the sub-agent keeps between runs", 1000,
+		func(l *loop.Loop) *string { return &l.StateFile })),
+	forSubAgent(textOption("subAgentModel", "model", "the sub-agent's model (default: this session's)", 200,
+		func(l *loop.Loop) *string { return &l.SubAgent.Model })),
+	limit(forSubAgent(Option{
+		Name: "tools", Flag: "tools", Help: "the sub-agent's only tools, such as read,bash", Hint: "e.g. read,bash",
+		get: func(l loop.Loop) string { return strings.Join(l.SubAgent.Tools, ",") }, set: setTools,
+	})),
+	limit(forSubAgent(switchOption("worktree", "worktree", "give each run a git worktree and branch, removed if unchanged",
+		func(l *loop.Loop) *bool { return &l.SubAgent.Worktree }))),
+	flagOnly(forSubAgent(textOption("runner", "runner", "pi (default), claude, codex, or a program's path", 1000,
+		func(l *loop.Loop) *string { return &l.SubAgent.Runner }))),
 }

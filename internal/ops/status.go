@@ -30,6 +30,20 @@ func pause(l *loop.Loop, by loop.Actor) error {
 	return nil
 }
 
+// Cancel asks whichever process is running a loop's child, command or gate to stop it. The loop goes on.
+func (s *Service) Cancel(id string) (View, error) {
+	return s.change(id, func(_ *store.Tx, l *loop.Loop, _ time.Time) error {
+		switch {
+		case !l.Running() || !s.Store.Alive(l.ActiveRun.Owner):
+			return fmt.Errorf("loop #%s has no run in progress; to stop it from firing, pause it", l.ID)
+		case l.InChat():
+			return fmt.Errorf("loop #%s runs in the chat; press Escape there to stop its turn", l.ID)
+		}
+		l.CancelIter = l.ActiveRun.IterID
+		return nil
+	})
+}
+
 // Resume makes a loop active, and binds it if there is a session. Only the user's resume renews an expired loop,
 // clears the hourly count, and takes the loop from another terminal.
 func (s *Service) Resume(id string, by loop.Actor) (View, error) {
@@ -64,8 +78,10 @@ func (s *Service) resume(tx *store.Tx, l *loop.Loop, by loop.Actor, now time.Tim
 	if by == loop.User {
 		l.RecentFires = nil
 	}
-	l.Status, l.PausedBy, l.StatusReason = loop.Active, "", ""
+	l.Status, l.PausedBy, l.StatusReason, l.ConsecutiveFailures = loop.Active, "", "", 0
 	switch {
+	case engine.Exhausted(*l) != "":
+		return fmt.Errorf("loop #%s cannot go on: %s; raise that limit first, with /loop edit %[1]s", l.ID, engine.Exhausted(*l))
 	case l.Trigger.Type == loop.Once && engine.NextFire(*l, now).IsZero():
 		return fmt.Errorf("the time of loop #%s has passed; edit its trigger, or run it now with /loop-fire %[1]s", l.ID)
 	case l.UsedUp():
@@ -96,7 +112,7 @@ func (s *Service) Report(id string, p Progress) (View, error) {
 		if l.Status.Ended() {
 			return fmt.Errorf("loop #%s is %s and takes no more updates; create a new loop if work is left", l.ID, l.Status)
 		}
-		if err := define(l, p.Changes, loop.Model, now); err != nil {
+		if err := s.define(l, p.Changes, loop.Model, now); err != nil {
 			return err
 		}
 		selfPaced := l.Trigger.Type == loop.SelfPaced

@@ -1,13 +1,17 @@
 package ops
 
 import (
+	"bytes"
+	"encoding/json"
 	"slices"
 	"time"
 
 	"github.com/pi-loop/pi-loop/internal/engine"
 	"github.com/pi-loop/pi-loop/internal/jsonfile"
 	"github.com/pi-loop/pi-loop/internal/store"
+	"github.com/pi-loop/pi-loop/internal/trust"
 	"github.com/pi-loop/pi-loop/loop"
+	"github.com/pi-loop/pi-loop/settings"
 )
 
 // Broken is the status that a view gives a stored loop that cannot fire. StatusReason has the cause.
@@ -26,6 +30,9 @@ type View struct {
 	// Bound and Armed say that this session may fire the loop, and that it does.
 	Bound, Armed bool
 
+	// Unapproved lists the programs that the loop waits for the user to allow.
+	Unapproved []trust.Item
+
 	inSession bool
 	me        loop.Owner
 	stored    store.Entry
@@ -37,11 +44,31 @@ func (v View) MarshalJSON() ([]byte, error) {
 		loop.Loop
 		NextFireAt *loop.Millis `json:"nextFireAt"`
 		Unhealthy  bool         `json:"unhealthy,omitempty"`
-	}{Loop: v.Loop, Unhealthy: v.Unhealthy()}
+		Unapproved []trust.Item `json:"unapproved,omitempty"`
+	}{Loop: v.Loop, Unhealthy: v.Unhealthy(), Unapproved: v.Unapproved}
 	if !v.Next.IsZero() {
 		out.NextFireAt = new(loop.At(v.Next))
 	}
 	return jsonfile.Overlay(v.stored.JSON(), v.stored.Loop, out)
+}
+
+// With returns the loop's JSON with one more field.
+func (v View) With(name string, value any) (json.RawMessage, error) {
+	own, err := v.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	extra, err := jsonfile.Marshal(map[string]any{name: value})
+	return slices.Concat(own[:len(own)-1], []byte(","), bytes.TrimPrefix(extra, []byte("{"))), err
+}
+
+// AllowCommand is the command line that approves what the loop waits for.
+func (v View) AllowCommand() string {
+	command := "pi-loop allow " + v.ID
+	if slices.ContainsFunc(v.Unapproved, func(item trust.Item) bool { return !slices.Contains(trust.Of(v.Loop), item) }) {
+		command += " --settings"
+	}
+	return command
 }
 
 // List returns every stored loop.
@@ -85,15 +112,16 @@ func (s *Service) views(want func(store.Entry) bool) ([]View, error) {
 		bound, _ = s.Bindings.IDs() // the engine reports this fault, and it leaves nothing bound
 	}
 	views, alive := []View{}, s.Store.Census()
+	config, _ := settings.Load(s.Dir)
 	for _, e := range entries {
 		if want(e) {
-			views = append(views, s.view(e, bound, alive))
+			views = append(views, s.view(e, bound, alive, config))
 		}
 	}
 	return views, nil
 }
 
-func (s *Service) view(e store.Entry, bound []string, alive func(loop.Owner) bool) View {
+func (s *Service) view(e store.Entry, bound []string, alive func(loop.Owner) bool, config settings.Settings) View {
 	v := View{Loop: e.Loop, At: s.Now(), Bound: slices.Contains(bound, e.ID), inSession: s.Bindings != nil, stored: e}
 	if err := engine.Broken(e); err != nil {
 		v.Status, v.StatusReason = Broken, err.Error()
@@ -104,8 +132,12 @@ func (s *Service) view(e store.Entry, bound []string, alive func(loop.Owner) boo
 	}
 	if !alive(v.Owner) {
 		v.Owner = loop.Owner{}
-		v.Loop = engine.Ended(v.Loop, v.At)
+		v.Loop = engine.Settled(v.Loop, v.At)
 	}
+	if v.Hold.Until <= loop.At(v.At) || v.Status != loop.Active {
+		v.Hold = loop.Hold{}
+	}
+	v.Unapproved = s.Unapproved(v.Loop, config)
 	v.Next, v.Waiting = engine.NextFire(v.Loop, v.At), engine.Due(v.Loop, v.At)
 	if s.Engine != nil {
 		v.me = s.Engine.Me()

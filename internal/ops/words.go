@@ -3,7 +3,9 @@ package ops
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,11 +19,17 @@ import (
 // Row returns the loop as the widget shows it.
 func (v View) Row() widget.Row {
 	row := widget.Row{
-		ID: v.ID, Status: v.Status, Prompt: v.Prompt, Armed: v.Armed, Next: v.Next,
+		ID: v.ID, Status: v.Status, Prompt: v.Title(), Armed: v.Armed, Next: v.Next,
 		Trigger: join(" · ", append([]string{triggers.Label(v.Trigger)}, v.badges()...)...),
 		State:   v.state("next in " + text.Wait(v.Next.Sub(v.At))),
 	}
-	if v.LastRun.IterID != 0 {
+	if v.Waiting || v.Running() || len(v.Unapproved) > 0 { // its next slot is not when it will next fire
+		row.Next = time.Time{}
+	}
+	if v.InSubAgent() && v.Bound {
+		row.CostUSD, row.Unpriced = v.CumulativeCostUSD, v.Unpriced
+	}
+	if v.LastRun.IterID != 0 && !v.Running() {
 		row.Last = "last " + string(v.LastRun.Status)
 	}
 	if v.Unhealthy() {
@@ -44,7 +52,7 @@ func (v View) Line() string {
 func (v View) Card() []string {
 	row := v.Row()
 	return []string{
-		widget.Row{ID: v.ID, Status: v.Status, Prompt: v.Prompt}.Line(v.At, 400),
+		widget.Row{ID: v.ID, Status: v.Status, Prompt: v.Title()}.Line(v.At, 400),
 		"  " + text.Line(join(" · ", row.Trigger, v.state("next: "+text.Instant(v.Next, time.Local)), row.Last)),
 	}
 }
@@ -58,7 +66,8 @@ func (v View) badges() []string {
 		{v.MaxFires > 0, fmt.Sprintf("%d/%d", v.FireCount, v.MaxFires)},
 		{v.Priority != "" && v.Priority != loop.Normal, string(v.Priority)},
 		{v.ReadOnly, "read-only"},
-		{v.Isolation == loop.InSubAgent, "sub-agent"},
+		{v.InSubAgent(), cmp.Or(v.SubAgent.Runner, "sub-agent")},
+		{v.Exec != "", "exec"},
 		{v.AutoTask, "auto-task"},
 		{v.TaskBacklog, "backlog"},
 	} {
@@ -76,22 +85,24 @@ func (v View) state(next string) string {
 	}
 	owned := v.Owner.Token != ""
 	switch {
-	case v.Status != loop.Active && v.Running():
-		return "running"
+	case v.Running() && (v.ActiveRun.Owner == v.me || !v.inSession):
+		return v.progress()
 	case v.Status != loop.Active:
 		return v.StatusReason
-	case v.Isolation == loop.InSubAgent:
-		return "not run: this version has no sub-agents"
-	case v.inSession && owned && !v.Bound:
+	case v.inSession && owned && !v.Bound && v.Owner != v.me:
 		return "not bound here; another terminal runs it"
 	case v.inSession && owned && !v.Armed:
 		return "owned by another terminal"
 	case v.inSession && !v.Bound:
 		return "not bound here"
+	case len(v.Unapproved) > 0:
+		return "needs " + v.AllowCommand()
+	case v.Hold.Until != 0:
+		return "held until midnight"
 	case !owned:
 		return join(" · ", next, "no open session runs it")
 	case v.Running():
-		return "running"
+		return "running in another terminal"
 	case v.Waiting:
 		return "waiting"
 	case next == "" && v.Trigger.Listens().Source != "":
@@ -100,6 +111,15 @@ func (v View) state(next string) string {
 		return "no fire before it expires"
 	}
 	return next
+}
+
+// progress describes the run in progress.
+func (v View) progress() string {
+	run := v.ActiveRun
+	if run.Runner == "" {
+		return "running"
+	}
+	return join(" · ", "running "+text.Duration(v.At.Sub(run.StartedAt).Truncate(time.Second)), spendOf(run))
 }
 
 // when gives a time in the user's zone, in the loop's if that differs, and as a wait.
@@ -120,23 +140,26 @@ func (v View) when(t time.Time) string {
 
 // Reply confirms a change, named by verb, with what the loop will now do.
 func (v View) Reply(verb string) string {
-	lines := []string{fmt.Sprintf("Loop #%s %s: %s", v.ID, verb, text.Brief(v.Prompt, 60))}
+	lines := []string{fmt.Sprintf("Loop #%s %s: %s", v.ID, verb, text.Brief(v.Title(), 60))}
 	return text.Block(join("\n", slices.Concat(lines, v.plan(), v.Notes(), []string{"ID: " + v.ID})...))
 }
 
 // Details describes the loop in full.
 func (v View) Details() string {
-	lines := append([]string{fmt.Sprintf("Loop #%s [%s]", v.ID, v.Status), "Prompt: " + v.Prompt}, v.plan()...)
-	lines = append(lines, field("Goal", v.Goal), field("State", v.Dynamic.State), field("Metrics", v.Dynamic.Metrics),
+	lines := append([]string{fmt.Sprintf("Loop #%s [%s]", v.ID, v.Status), field("Prompt", v.Prompt)}, v.plan()...)
+	lines = append(lines, field("State", v.Dynamic.State), field("Metrics", v.Dynamic.Metrics),
 		field("Done criteria", v.Dynamic.DoneCriteria), fmt.Sprintf("Fires: %d", v.FireCount))
+	for _, item := range v.Unapproved {
+		lines = append(lines, "Not allowed yet: "+item.String())
+	}
+	if v.CumulativeTokens > 0 || v.Unpriced {
+		lines = append(lines, fmt.Sprintf("Spent: %s tok · %s", text.Thousands(v.CumulativeTokens), text.Cost(v.CumulativeCostUSD, v.Unpriced)))
+	}
 	if v.Owner.Token != "" {
 		lines = append(lines, fmt.Sprintf("Owner: session %s, process %d", v.Owner.Session, v.Owner.PID))
 	}
 	if v.Unhealthy() {
 		lines = append(lines, fmt.Sprintf("Unhealthy: the last %d runs failed", v.ConsecutiveFailures))
-	}
-	if run := cmp.Or(v.ActiveRun, v.LastRun); run.IterID != 0 {
-		lines = append(lines, "Last run: "+RunLine(run))
 	}
 	return text.Block(join("\n", append(lines, v.Notes()...)...))
 }
@@ -157,7 +180,7 @@ func (v View) plan() []string {
 	}
 	recurring, expires := "no", "never"
 	if v.Recurring {
-		recurring = "yes"
+		recurring = join(", ", "yes", v.pace())
 		if t := v.Trigger.Type; t == loop.Event || t == loop.Hybrid || t == loop.SelfPaced {
 			recurring += fmt.Sprintf(", pausing past %d runs an hour", cmp.Or(v.MaxPerHour, loop.DefaultMaxPerHour))
 		}
@@ -177,7 +200,26 @@ func (v View) plan() []string {
 	if v.Missed == loop.Skip {
 		modes = append(modes, "skips missed slots")
 	}
-	return append(lines, "Recurring: "+recurring, "Expires: "+expires, field("Mode", strings.Join(modes, ", ")))
+	lines = append(lines, "Recurring: "+recurring, "Expires: "+expires, field("Mode", strings.Join(modes, ", ")))
+	// What follows the common options in the table is shown as it would be typed.
+	for _, o := range options[slices.IndexFunc(options, func(o Option) bool { return o.Kind == Dollars }):] {
+		if value := o.Value(v.Loop); o.Flag != "" && o.Name != "subagent" && o.Fits(v.Loop) && value != "" && value != "false" {
+			lines = append(lines, strings.TrimSuffix("--"+o.Flag+" "+text.Line(value), " true"))
+		}
+	}
+	return lines
+}
+
+// pace says how often the schedule fires.
+func (v View) pace() string {
+	perDay := slotsPerDay(v.Trigger, v.At)
+	switch {
+	case perDay == 0:
+		return ""
+	case perDay == math.Round(perDay):
+		return text.Count(int(perDay), "run") + " a day"
+	}
+	return "about " + strconv.FormatFloat(perDay, 'f', max(0, 1-int(math.Floor(math.Log10(perDay)))), 64) + " runs a day"
 }
 
 // Notes point out what the loop's author may not expect.
@@ -198,9 +240,18 @@ func (v View) Notes() []string {
 	if v.AutoTask || v.TaskBacklog {
 		notes = append(notes, "This version keeps no tasks; the loop fires without them.")
 	}
+	if v.Hold.Until != 0 {
+		notes = append(notes, "It is held until midnight: "+v.Hold.Reason+".")
+	}
+	if v.Unpriced && v.DollarLimited() {
+		notes = append(notes, engine.UnpricedNote("a model that it has used"))
+	}
+	if len(v.Unapproved) > 0 {
+		notes = append(notes, fmt.Sprintf("It waits until the user allows its commands, in pi's dialog or with `%s`.", v.AllowCommand()))
+	}
 	switch owned := v.Owner.Token != ""; {
-	case v.Isolation == loop.InSubAgent:
-		notes = append(notes, "This version runs no sub-agents, so the loop does not fire.")
+	case v.Armed && v.Running() && v.ActiveRun.Owner != v.me:
+		notes = append(notes, fmt.Sprintf("It waits for a run in another terminal (process %d) to finish.", v.ActiveRun.Owner.PID))
 	case owned && v.inSession && !v.Armed:
 		notes = append(notes, fmt.Sprintf("Another terminal runs it; /loop-resume %s takes it over.", v.ID))
 	case !owned && !v.Bound:
@@ -221,28 +272,6 @@ func (v View) firesLeft(wanted int) int {
 		}
 	}
 	return n
-}
-
-// RunLine returns a run as one line of a history.
-func RunLine(run loop.Run) string {
-	var merged, missed, took, tokens, cost string
-	if run.Merged > 1 {
-		merged = fmt.Sprintf("%d merged", run.Merged)
-	}
-	if run.Missed > 0 {
-		missed = fmt.Sprintf("%d missed", run.Missed)
-	}
-	if run.DurationMs > 0 {
-		took = (time.Duration(run.DurationMs) * time.Millisecond).String()
-	}
-	if run.Tokens.Total > 0 {
-		tokens, cost = fmt.Sprintf("%d tok", run.Tokens.Total), "cost unknown"
-		if run.CostUSD != nil {
-			cost = fmt.Sprintf("$%.4f", *run.CostUSD)
-		}
-	}
-	head := fmt.Sprintf("%d %s %s", run.IterID, run.StartedAt.Local().Format(time.DateTime), run.Status)
-	return text.Line(join(" · ", head, string(run.Cause), merged, missed, took, tokens, cost, text.Brief(cmp.Or(run.ErrorMessage, run.Preview), 120)))
 }
 
 func field(name, value string) string {

@@ -16,6 +16,7 @@ import (
 	"github.com/sourcegraph/jsonrpc2"
 
 	"github.com/pi-loop/pi-loop/extension"
+	"github.com/pi-loop/pi-loop/loop"
 )
 
 // protocol changes when an installed adapter could no longer work with this binary.
@@ -23,13 +24,13 @@ const protocol = 1
 
 // Serve speaks to one adapter until it closes the stream.
 func Serve(stream io.ReadWriteCloser) error {
-	b := &bridge{host: &host{turns: map[string]chan extension.Outcome{}}}
+	b := &bridge{host: &host{turns: map[string]turn{}}}
 	connected := make(chan struct{})
 	b.host.conn = jsonrpc2.NewConn(context.Background(), jsonrpc2.NewPlainObjectStream(stream), handler{b, connected})
 	close(connected)
 	<-b.host.conn.DisconnectNotify()
 	b.host.abandonTurns()
-	return b.stop()
+	return b.stop((*extension.Session).Abandon) // a pi that ends in good order has stopped it already
 }
 
 type bridge struct {
@@ -71,6 +72,7 @@ type message struct {
 	Width       int                `json:"width"`
 	Turn        string             `json:"turn"`
 	Outcome     extension.Outcome  `json:"outcome"`
+	Usage       loop.Usage         `json:"usage"`
 }
 
 func (b *bridge) answer(ctx context.Context, _ *jsonrpc2.Conn, req *jsonrpc2.Request) (any, error) {
@@ -84,7 +86,9 @@ func (b *bridge) answer(ctx context.Context, _ *jsonrpc2.Conn, req *jsonrpc2.Req
 	case "start":
 		return nil, b.start(m)
 	case "stop":
-		return nil, b.stop()
+		return nil, b.stop((*extension.Session).Close)
+	case "usage":
+		return b.host.used(m.Turn, m.Usage), nil
 	case "turnEnded":
 		b.host.endTurn(m.Turn, m.Outcome)
 		return nil, nil
@@ -141,7 +145,7 @@ func (b *bridge) start(m message) error {
 	return nil
 }
 
-func (b *bridge) stop() error {
+func (b *bridge) stop(end func(*extension.Session) error) error {
 	b.lifecycle.Lock()
 	defer b.lifecycle.Unlock()
 	b.mu.Lock()
@@ -151,5 +155,5 @@ func (b *bridge) stop() error {
 	if s == nil {
 		return nil
 	}
-	return s.Close()
+	return end(s)
 }

@@ -21,7 +21,12 @@ type host struct {
 	conn *jsonrpc2.Conn
 
 	mu    sync.Mutex
-	turns map[string]chan extension.Outcome
+	turns map[string]turn
+}
+
+type turn struct {
+	done    chan extension.Outcome
+	onUsage func(loop.Usage) bool
 }
 
 // tell drops a message that cannot be sent: the stream has then closed, and Serve is about to return.
@@ -30,22 +35,22 @@ func (h *host) tell(method string, p params) { _ = h.conn.Notify(context.Backgro
 // Send does not heed ctx. The adapter ends every turn before it stops the session, and what it says then is truer
 // than a guess made here.
 func (h *host) Send(ctx context.Context, p extension.Prompt) (<-chan extension.Outcome, error) {
-	turn, done := rand.Text(), make(chan extension.Outcome, 1)
+	id, done := rand.Text(), make(chan extension.Outcome, 1)
 	h.mu.Lock()
-	h.turns[turn] = done
+	h.turns[id] = turn{done, p.OnUsage}
 	h.mu.Unlock()
 
 	var accepted bool
-	err := h.conn.Call(context.WithoutCancel(ctx), "prompt", params{"turn": turn, "prompt": p}, &accepted)
+	err := h.conn.Call(context.WithoutCancel(ctx), "prompt", params{"turn": id, "prompt": p}, &accepted)
 	refusal, refused := errors.AsType[*jsonrpc2.Error](err)
 	switch {
 	case accepted:
 		return done, nil
 	case err != nil && !refused: // pi is gone, and may or may not have had the prompt
-		h.endTurn(turn, abandoned)
+		h.endTurn(id, abandoned)
 		return done, nil
 	}
-	h.endTurn(turn, extension.Outcome{})
+	h.endTurn(id, extension.Outcome{})
 	if refused {
 		return nil, errors.New(refusal.Message)
 	}
@@ -54,21 +59,29 @@ func (h *host) Send(ctx context.Context, p extension.Prompt) (<-chan extension.O
 
 var abandoned = extension.Outcome{Status: loop.Orphaned, Error: "pi ended before the turn did, so its outcome is unknown"}
 
-func (h *host) endTurn(turn string, outcome extension.Outcome) {
+// used reports whether a turn may go on. One that an earlier process started may not: nothing counts its spend.
+func (h *host) used(id string, u loop.Usage) bool {
+	h.mu.Lock()
+	t, open := h.turns[id]
+	h.mu.Unlock()
+	return open && t.onUsage(u)
+}
+
+func (h *host) endTurn(id string, outcome extension.Outcome) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if done, open := h.turns[turn]; open {
-		delete(h.turns, turn)
-		done <- outcome
+	if t, open := h.turns[id]; open {
+		delete(h.turns, id)
+		t.done <- outcome
 	}
 }
 
 func (h *host) abandonTurns() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for turn, done := range h.turns {
-		delete(h.turns, turn)
-		done <- abandoned
+	for id, t := range h.turns {
+		delete(h.turns, id)
+		t.done <- abandoned
 	}
 }
 
@@ -81,6 +94,19 @@ func (h *host) Emit(name string, payload json.RawMessage) {
 }
 
 func (h *host) Watch(names []string) { h.tell("watch", params{"names": names}) }
+
+func (h *host) Describe(ctx context.Context, model string) (agent extension.Agent, err error) {
+	err = h.conn.Call(ctx, "describe", params{"model": model}, &agent)
+	return agent, err
+}
+
+func (h *host) Append(line string) { h.tell("append", params{"line": line}) }
+
+func (h *host) AddUsage(loopID string, u loop.Usage) {
+	h.tell("addUsage", params{"loopId": loopID, "usage": u})
+}
+
+func (h *host) SetWork(ids []string) { h.tell("work", params{"ids": ids}) }
 
 // screenHost is a pi that has someone in front of it, in a terminal or through RPC.
 type screenHost struct{ *host }
@@ -103,6 +129,11 @@ func (h screenHost) ask(ctx context.Context, method string, p params) (string, b
 
 func (h screenHost) Select(ctx context.Context, title string, options []string) (string, bool) {
 	return h.ask(ctx, "select", params{"title": title, "options": options})
+}
+
+func (h screenHost) Confirm(ctx context.Context, title, message string) bool {
+	var yes bool
+	return h.conn.Call(ctx, "confirm", params{"title": title, "message": message}, &yes) == nil && yes
 }
 
 func (h screenHost) Input(ctx context.Context, title, initial string) (string, bool) {

@@ -87,7 +87,8 @@ func (d disk) backUp(data []byte, suffix string) (string, error) {
 }
 
 func (d disk) historyPath(id string) string { return filepath.Join(d.root, "history", id+".jsonl") }
-func (d disk) resultsPath(id string) string { return filepath.Join(d.root, "sub-agent-results", id) }
+func (d disk) resultsPath(id string) string { return filepath.Join(d.root, resultsName, id) }
+func (d disk) folder(bool) (string, error)  { return d.root, nil }
 
 func (d disk) record(run loop.Run) error {
 	line, err := jsonfile.Marshal(run)
@@ -129,5 +130,5 @@ func (d disk) forget(id string) error {
 	}
 	defer root.Close()
 	within := func(path string) string { return strings.TrimPrefix(path, d.root+string(filepath.Separator)) }
-	return errors.Join(root.RemoveAll(within(d.historyPath(id))), root.RemoveAll(within(d.resultsPath(id))))
+	return errors.Join(root.RemoveAll(within(d.historyPath(id))), root.RemoveAll(within(d.resultsPath(id))), root.RemoveAll(baselineName(id)))
 }

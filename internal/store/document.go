@@ -115,8 +115,10 @@ func validID(id string) bool { return digits.MatchString(id) }
 
 func validate(l loop.Loop) error {
 	switch {
-	case strings.TrimSpace(l.Prompt) == "":
+	case strings.TrimSpace(l.Title()) == "":
 		return errors.New("it has no prompt")
+	case min(l.MaxCostUSD, l.DailyCostUSD, l.TotalCostUSD) < 0, min(l.MaxFires, l.MaxTurns, l.SubAgent.MaxTokens, l.SubAgent.MaxIterations) < 0:
+		return errors.New("one of its limits is negative")
 	case l.CreatedAt <= 0:
 		return errors.New("it has no createdAt")
 	case l.LastRun.IterID != 0 && l.LastRun.LoopID != l.ID, l.Running() && l.ActiveRun.LoopID != l.ID:

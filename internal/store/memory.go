@@ -3,13 +3,14 @@ package store
 import (
 	"errors"
 	"io/fs"
+	"os"
 	"slices"
 	"sync"
 
 	"github.com/pi-loop/pi-loop/loop"
 )
 
-// Memory returns an empty store that writes no file.
+// Memory returns an empty store that leaves no file behind.
 func Memory() *Store {
 	return &Store{medium: &memory{history: map[string][]loop.Run{}}}
 }
@@ -24,6 +25,28 @@ type memory struct {
 	mu      sync.Mutex
 	data    []byte
 	history map[string][]loop.Run
+	// scratch is a temporary folder, for the files that a child process cannot do without.
+	scratch string
+}
+
+func (m *memory) folder(create bool) (_ string, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.scratch == "" && !create {
+		return "", fs.ErrNotExist
+	} else if m.scratch == "" {
+		m.scratch, err = os.MkdirTemp("", "pi-loop-memory")
+	}
+	return m.scratch, err
+}
+
+// Close removes the temporary files of a memory store. Other stores need no closing.
+func (s *Store) Close() error {
+	if m, ok := s.medium.(*memory); ok {
+		scratch, _ := m.folder(false)
+		return os.RemoveAll(scratch)
+	}
+	return nil
 }
 
 func (m *memory) name() string                          { return "memory" }

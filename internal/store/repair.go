@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 
 	"github.com/pi-loop/pi-loop/internal/jsonfile"
@@ -14,21 +15,28 @@ func IsDamaged(err error) bool {
 	return ok
 }
 
-// Repair replaces a damaged loops file with its last good copy, and returns the path under which the damaged one is
-// kept. It does nothing to a file that is not damaged.
+// Lost reports whether the loops file has been removed, and its last good copy has not.
+func (s *Store) Lost() bool {
+	_, err := s.medium.read()
+	if !errors.Is(err, fs.ErrNotExist) || len(s.medium.spares()) == 0 {
+		return false
+	}
+	_, err = os.Stat(s.medium.spares()[0])
+	return err == nil
+}
+
+// Repair replaces a damaged or lost loops file with its last good copy, and returns the path under which a damaged one
+// is kept. It does nothing to any other file.
 func (s *Store) Repair() (kept string, err error) {
 	unlock, err := s.medium.lock()
 	if err != nil {
 		return "", unwritable(err)
 	}
 	defer unlock()
-	if _, err := s.load(); !IsDamaged(err) {
+	if _, err := s.load(); !IsDamaged(err) && !s.Lost() {
 		return "", err
 	}
-	damaged, err := s.medium.read()
-	if err != nil {
-		return "", err
-	}
+	damaged, gone := s.medium.read()
 	for _, spare := range s.medium.spares() {
 		good, err := os.ReadFile(spare)
 		if err == nil {
@@ -37,7 +45,10 @@ func (s *Store) Repair() (kept string, err error) {
 		if err != nil {
 			continue
 		}
-		if kept, err = s.medium.backUp(damaged, ".damaged"); err == nil {
+		if gone == nil {
+			kept, err = s.medium.backUp(damaged, ".damaged")
+		}
+		if err == nil {
 			err = s.medium.write(good)
 		}
 		if err != nil {

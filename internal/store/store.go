@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"sync"
 
 	"github.com/pi-loop/pi-loop/loop"
@@ -32,6 +33,8 @@ type medium interface {
 	runs(id string) ([]loop.Run, error)
 	hasHistory(id string) bool
 	forget(id string) error
+	// folder returns the root of what belongs to the loops, creating it only if create is set.
+	folder(create bool) (string, error)
 
 	// hold shows other processes that token's owner lives, until release.
 	hold(token string) (release func(), err error)
@@ -126,6 +129,13 @@ func (s *Store) commit(tx *Tx) error {
 			return err
 		}
 	}
+	if tx.base.data == nil && s.Lost() { // this write would replace the only copy of the loops that were there
+		if spare, err := os.ReadFile(s.medium.spares()[0]); err == nil {
+			if _, err := s.medium.backUp(spare, ".removed"); err != nil {
+				return err
+			}
+		}
+	}
 	for _, run := range tx.replaced {
 		if err := s.medium.record(run); err != nil {
 			return err
@@ -147,6 +157,9 @@ func (s *Store) commit(tx *Tx) error {
 	for _, run := range tx.finished {
 		_ = s.medium.record(run)
 	}
+	for _, run := range tx.changed {
+		s.mirror(run)
+	}
 	for _, id := range tx.deleted {
 		_ = s.medium.forget(id)
 	}
@@ -163,7 +176,9 @@ func (s *Store) History(l loop.Loop) ([]loop.Run, error) {
 		return nil, fmt.Errorf("cannot read the history of loop #%s: %w", l.ID, err)
 	}
 	for _, run := range []loop.Run{l.LastRun, l.ActiveRun} {
-		if run.IterID != 0 && (len(runs) == 0 || run.IterID > runs[len(runs)-1].IterID) {
+		if last := len(runs) - 1; last >= 0 && run.IterID == runs[last].IterID {
+			runs[last] = run
+		} else if run.IterID != 0 && (last < 0 || run.IterID > runs[last].IterID) {
 			runs = append(runs, run)
 		}
 	}

@@ -16,8 +16,8 @@ type Tx struct {
 	doc    document
 	dirty  bool
 
-	replaced, finished []loop.Run
-	deleted            []string
+	replaced, finished, changed []loop.Run
+	deleted                     []string
 }
 
 // Entries returns the loops as they are now. Later changes do not show in the slice.
@@ -62,7 +62,10 @@ func (tx *Tx) Put(l loop.Loop) error {
 		if old.LastRun.IterID != 0 {
 			tx.replaced = append(tx.replaced, old.LastRun)
 		}
-		tx.finished = append(tx.finished, l.LastRun)
+		tx.finished, tx.changed = append(tx.finished, l.LastRun), append(tx.changed, l.LastRun)
+	}
+	if l.Running() && l.ActiveRun != old.ActiveRun {
+		tx.changed = append(tx.changed, l.ActiveRun)
 	}
 	tx.doc.entries, tx.dirty = slices.Clone(tx.doc.entries), true
 	tx.doc.entries[i] = changed

@@ -2,93 +2,11 @@
 //
 // The adapter translates between pi and the pi-loop binary, and decides nothing about loops.
 
-import { readFileSync } from "node:fs";
 import type { ExtensionAPI } from "@mariozechner/pi-coding-agent";
-import type { Manifest } from "./protocol.ts";
-import { renderFire } from "./screen.ts";
-import { Session } from "./session.ts";
-import { messageType } from "./turns.ts";
 
-const probeChannel = "pi-loop:probe";
-
-export default function piLoop(pi: ExtensionAPI): void {
-  // A second copy, as when one is installed and another given with -e, would repeat the tools and stop pi.
-  const probe = { from: import.meta.url, taken: false };
-  pi.events.emit(probeChannel, probe);
-  if (probe.taken) return;
-  const stopAnswering = pi.events.on(probeChannel, (data) => {
-    const other = data as typeof probe;
-    other.taken ||= other.from !== probe.from;
-  });
-
-  const manifest: Manifest = JSON.parse(readFileSync(new URL("manifest.json", import.meta.url), "utf8"));
-  let session: Session | undefined;
-
-  pi.on("session_start", (_event, ctx) => {
-    session ??= new Session(pi, ctx, manifest);
-  });
-  pi.on("session_shutdown", async () => {
-    stopAnswering();
-    const ending = session;
-    session = undefined;
-    await ending?.close();
-  });
-  // Handlers run in this order, so the event that ends a loop's turn still counts as part of it.
-  for (const name of manifest.events) {
-    pi.on(name as "agent_start", (event) => session?.events.raise(name, event, session.turns.inLoop));
-  }
-  followAgent(pi, () => session);
-  register(pi, manifest, () => session);
-}
-
-function followAgent(pi: ExtensionAPI, session: () => Session | undefined): void {
-  pi.on("input", () => session()?.turns.starting());
-  pi.on("before_agent_start", () => session()?.turns.starting());
-  pi.on("agent_start", () => session()?.turns.runStarted());
-  pi.on("message_start", (event) => session()?.turns.messageStarted(event.message));
-  pi.on("message_end", (event) => session()?.turns.messageEnded(event.message));
-  pi.on("agent_end", (event) => session()?.turns.runEnded(event.messages));
-  pi.on("agent_settled", (event) => session()?.turns.settle(event.aborted));
-  pi.on("session_before_compact", (event) => session()?.turns.compacting(event.signal));
-  pi.on("session_compact", () => session()?.turns.compacted());
-  pi.on("context", (event) => session()?.turns.withoutWithdrawn(event.messages));
-  pi.on("tool_call", (event) => {
-    if (session()?.turns.allows(event.toolName) ?? true) return undefined;
-    return { block: true, reason: `${event.toolName} is blocked: this loop is read-only. Report what you found.` };
-  });
-}
-
-function register(pi: ExtensionAPI, manifest: Manifest, session: () => Session | undefined): void {
-  for (const { name, description, parameters } of manifest.tools) {
-    pi.registerTool({
-      name,
-      label: name,
-      description,
-      parameters,
-      async execute(_id, args) {
-        const text = await session()?.link.call("tool", { name, arguments: args });
-        if (text === undefined) throw new Error("The session has ended.");
-        const action = name.replace("Loop", "").toLowerCase();
-        const summary = text.split("\n", 1)[0]?.slice(0, 200);
-        return { content: [{ type: "text", text }], details: { kind: "loop", action, tone: "success", summary } };
-      },
-    });
-  }
-
-  const run = async (name: string, text: string) => {
-    const current = session();
-    await current?.link.call("command", { name, text }).catch((error: Error) => current.notify(error.message, "error"));
-  };
-  for (const { name, description } of manifest.commands) {
-    pi.registerCommand(name, {
-      description,
-      handler: (text) => run(name, text),
-      getArgumentCompletions: (text) =>
-        session()
-          ?.link.call("complete", { name, text })
-          .catch(() => null) ?? null,
-    });
-  }
-  pi.registerShortcut("ctrl+shift+l", { description: "List loops", handler: () => run("loop", "list") });
-  pi.registerMessageRenderer(messageType, renderFire);
+export default async function piLoop(pi: ExtensionAPI): Promise<void> {
+  // A sub-agent gets no way to make loops, and does not pay for loading the rest.
+  if (process.env.PI_LOOP_SUB_AGENT_LOOP_ID) return;
+  const { attach } = await import("./register.ts");
+  attach(pi);
 }

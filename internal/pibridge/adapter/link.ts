@@ -5,7 +5,7 @@ import type { Calls, Handlers, Notices } from "./protocol.ts";
 
 const firstRetryMs = 250;
 const lastRetryMs = 30_000;
-const stopWaitMs = 3000;
+const stopWaitMs = 5000;
 
 interface Message {
   id?: number;

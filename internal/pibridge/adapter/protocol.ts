@@ -29,9 +29,23 @@ export interface Outcome {
   interrupted: boolean;
   answer: string;
   error: string;
+}
+
+export interface Usage {
   model: string;
   tokens: { in: number; out: number; total: number };
   costUsd: number | null;
+  final: boolean;
+}
+
+export interface Agent {
+  model: string;
+  thinking: string;
+  unpriced: boolean;
+  command: string[];
+  args: string[];
+  tools: string[];
+  noExtensions: boolean;
 }
 
 export interface Item {
@@ -51,6 +65,8 @@ export interface Calls {
     activity: Activity;
   }): null;
   stop(p: Record<string, never>): null;
+  /** Returns false if the turn must end. */
+  usage(p: { turn: string; usage: Usage }): boolean;
   tool(p: { name: string; arguments: unknown }): string;
   command(p: { name: string; text: string }): null;
   complete(p: { name: string; text: string }): { value: string; label: string; description?: string }[] | null;
@@ -73,6 +89,11 @@ export interface Handlers {
   emit(p: { name: string; payload: unknown }): void;
   watch(p: { names: string[] }): void;
   select(p: { title: string; options: string[]; timeout?: number }): Promise<string | undefined>;
+  confirm(p: { title: string; message: string }): Promise<boolean | undefined>;
+  describe(p: { model: string }): Agent;
+  append(p: { line: string }): void;
+  addUsage(p: { loopId: string; usage: Usage }): void;
+  work(p: { ids: string[] | null }): void;
   input(p: { title: string; initial: string }): Promise<string | undefined>;
   browse(p: { items: Item[] }): Promise<string | undefined>;
 }

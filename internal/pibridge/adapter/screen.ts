@@ -32,7 +32,8 @@ export function show(ui: ExtensionUIContext, lines: string[], status: string, re
 
 export const renderFire: MessageRenderer<{ summary?: string }> = (message, { expanded }, theme) => {
   const whole = (typeof message.content === "string" ? message.content : "").replace(/[^\P{Cc}\n]/gu, " ");
-  if (expanded) return new Text(theme.fg("customMessageText", whole), 1, 0);
+  // A sub-agent's result is its own summary, and its cost is at the end of the line.
+  if (expanded || whole === message.details?.summary) return new Text(theme.fg("customMessageText", whole), 1, 0);
   const summary = (message.details?.summary ?? whole).replace(/\p{Cc}/gu, " ");
   return { invalidate() {}, render: (width) => [theme.fg("customMessageLabel", fit(summary, width))] };
 };

@@ -1,6 +1,8 @@
 // Joins one pi session to one process of the binary.
 
 import type { ExtensionAPI, ExtensionContext, ExtensionUIContext } from "@mariozechner/pi-coding-agent";
+import { matchesKey } from "@mariozechner/pi-tui";
+import { addUsage, BackgroundWork, describe } from "./children.ts";
 import { Events } from "./events.ts";
 import { Link } from "./link.ts";
 import type { Activity, Handlers, Manifest } from "./protocol.ts";
@@ -11,12 +13,14 @@ export class Session {
   readonly link: Link;
   readonly turns: Turns;
   readonly events: Events;
+  private readonly work: BackgroundWork;
+  private readonly stopListening: () => void;
   private closed = false;
   private width = 0;
   private reported = "";
 
   constructor(
-    pi: ExtensionAPI,
+    private readonly pi: ExtensionAPI,
     private readonly ctx: ExtensionContext,
     manifest: Manifest,
   ) {
@@ -26,8 +30,15 @@ export class Session {
     this.events = new Events(pi, (event) => this.link.tell("event", event));
     this.turns = new Turns(pi, ctx, {
       activity: (activity) => this.report(activity),
+      // A turn whose spend nothing counts must not go on.
+      used: (turn, usage) => this.link.call("usage", { turn, usage }).catch(() => usage.final),
       ended: (turn, outcome) => this.link.tell("turnEnded", { turn, outcome }),
       settled: () => this.events.raise("agent_settled", { type: "agent_settled" }, this.turns.inLoop),
+    });
+    this.work = new BackgroundWork(pi, about.session);
+    this.stopListening = ctx.ui.onTerminalInput((data) => {
+      if (matchesKey(data, "escape")) this.turns.escapePressed();
+      return undefined;
     });
     this.link = new Link(manifest.binary, {
       handlers: this.handlers(),
@@ -40,6 +51,7 @@ export class Session {
       },
       down: (message) => {
         if (this.ui) show(this.ui, [], "", () => {}); // its countdowns would be false
+        this.work.set(null);
         this.notify(message, "warning");
       },
     });
@@ -66,6 +78,8 @@ export class Session {
     if (this.closed) return;
     if (this.ui) show(this.ui, [], "", () => {});
     this.closed = true;
+    this.stopListening();
+    this.work.set(null);
     this.events.watch([]);
     this.turns.close();
     await this.link.stop();
@@ -91,6 +105,11 @@ export class Session {
       emit: ({ name, payload }) => this.ui && this.events.emit(name, payload),
       watch: ({ names }) => this.ui && this.events.watch(names),
       select: async ({ title, options, timeout }) => this.ui?.select(title, options, timeout ? { timeout } : {}),
+      confirm: async ({ title, message }) => this.ui?.confirm(title, message),
+      describe: ({ model }) => describe(this.pi, this.ctx, model),
+      append: ({ line }) => this.ui && this.turns.append(line),
+      addUsage: ({ loopId, usage }) => this.ui && addUsage(this.pi, loopId, usage),
+      work: ({ ids }) => this.ui && this.work.set(ids),
       input: async ({ title, initial }) => (initial ? this.ui?.editor(title, initial) : this.ui?.input(title)),
       browse: async ({ items }) => this.ui && browse(this.ui, items),
     };

@@ -1,7 +1,7 @@
 // Follows pi's agent: whether it is busy, which part of its work answers a loop's prompt, and how that ended.
 
 import type { ExtensionAPI, ExtensionContext, MessageEndEvent } from "@mariozechner/pi-coding-agent";
-import type { Activity, Outcome, Prompt } from "./protocol.ts";
+import type { Activity, Outcome, Prompt, Usage } from "./protocol.ts";
 
 type Message = MessageEndEvent["message"];
 type Response = Extract<Message, { role: "assistant" }>;
@@ -11,8 +11,8 @@ export const messageType = "pi-loop";
 const pollMs = 40;
 /** How long a prompt may take to start its run before it is taken to have gone nowhere. */
 const startWaitMs = 2000;
-/** pi 0.73 does not say when a compaction fails. */
-const compactionWaitMs = 300_000;
+/** pi 0.73 does not say when a compaction or a branch summary fails. */
+const compactionWaitMs = 120_000;
 
 interface Turn {
   id: string;
@@ -21,12 +21,16 @@ interface Turn {
   /** The prompt has entered the conversation. */
   entered: boolean;
   last?: Response;
-  tokens: Outcome["tokens"];
-  costUsd: number | null;
+  /** The user has spoken since, so what follows is theirs. */
+  yielded: boolean;
+  /** The binary has ended the turn. */
+  stopped: boolean;
 }
 
 export interface Listener {
   activity(activity: Activity): void;
+  /** Resolves to false if the turn must end. */
+  used(turn: string, usage: Usage): Promise<boolean>;
   ended(turn: string, outcome: Outcome): void;
   /** Stands in for agent_settled where pi has none. */
   settled(): void;
@@ -41,6 +45,13 @@ export class Turns {
   private unsettled = false;
   private closed = false;
   private failures = 0;
+  /** The user has a message in this run, so it is not ours to abort. */
+  private shared = false;
+  private escaped = false;
+  /** Lines for the context, which wait because pi 0.73 would steer a running turn with them. */
+  private lines: string[] = [];
+  /** Settles when the last response has been counted. */
+  counted: Promise<void> = Promise.resolve();
   /** Until then, pi's being idle does not mean that it has finished. */
   private holdUntil = 0;
   private timer: NodeJS.Timeout | undefined;
@@ -78,14 +89,31 @@ export class Turns {
     }
     if (!this.ctx.model) throw new Error("pi has no model; choose one with /model or /login");
     const details = { ...prompt.details, turn: id, summary: prompt.summary };
-    const tokens = { in: 0, out: 0, total: 0 };
-    this.open.push({ id, allowTools: prompt.allowTools, steered: busy, entered: false, tokens, costUsd: 0 });
+    this.open.push({
+      id,
+      allowTools: prompt.allowTools,
+      steered: busy,
+      entered: false,
+      yielded: false,
+      stopped: false,
+    });
     this.starting();
     this.pi.sendMessage(
       { customType: messageType, content: prompt.text, display: true, details },
       { triggerTurn: true, deliverAs: "steer" },
     );
     return true;
+  }
+
+  append(line: string): void {
+    this.lines.push(line);
+    this.publish();
+  }
+
+  /** Escape also cancels pi's wait to retry a request, and no event says so. */
+  escapePressed(): void {
+    this.escaped ||= this.failures > 0 && !this.running;
+    if (this.escaped) this.holdUntil = 0;
   }
 
   /** A run is about to start. pi 0.73 counts as idle until it has. */
@@ -95,6 +123,7 @@ export class Turns {
 
   runStarted(): void {
     this.running = this.unsettled = true;
+    this.escaped = false;
     this.hold(0);
   }
 
@@ -104,21 +133,23 @@ export class Turns {
     // A follow-up joins the same run. What has been answered by then is over.
     for (const turn of this.open) if (turn.last?.stopReason === "stop") this.end(turn, false);
     if (entering) entering.entered = true;
+    else for (const turn of this.open) turn.yielded = turn.entered;
+    this.shared ||= !entering;
   }
 
-  messageEnded(message: Message): void {
+  async messageEnded(message: Message): Promise<void> {
     if (message.role !== "assistant") return;
     if (message.stopReason !== "error") this.failures = 0;
     const entered = this.open.filter((turn) => turn.entered);
     for (const turn of entered) turn.last = message;
     const payer = entered.at(-1);
-    if (!payer) return;
-    const { usage } = message;
-    payer.tokens.in += usage.input;
-    payer.tokens.out += usage.output;
-    payer.tokens.total += usage.input + usage.output + usage.cacheRead + usage.cacheWrite;
-    const unpriced = usage.cost.total === 0 && usage.totalTokens > 0;
-    payer.costUsd = payer.costUsd === null || unpriced ? null : payer.costUsd + usage.cost.total;
+    if (!payer || payer.yielded) return;
+    this.counted = this.listener.used(payer.id, usageOf(message)).then((goOn) => {
+      if (goOn || this.shared || this.closed || payer.stopped) return;
+      for (const turn of entered) turn.stopped = true;
+      this.ctx.abort();
+    });
+    await this.counted;
   }
 
   async runEnded(messages: Message[]): Promise<void> {
@@ -147,7 +178,8 @@ export class Turns {
   }
 
   settle(aborted: boolean): void {
-    this.busy = this.running = this.unsettled = false;
+    aborted ||= this.escaped;
+    this.busy = this.running = this.unsettled = this.shared = this.escaped = false;
     this.failures = this.holdUntil = 0;
     for (const turn of this.open) this.end(turn, aborted);
     // pi also aborts just before it ends a session, which is no moment for the next fire.
@@ -178,6 +210,9 @@ export class Turns {
   publish(): void {
     if (this.closed) return;
     const activity = this.activity;
+    for (const line of activity.busy ? [] : this.lines.splice(0)) {
+      this.pi.sendMessage({ customType: messageType, content: line, display: true, details: { summary: line } });
+    }
     this.listener.activity(activity);
     clearTimeout(this.timer);
     if (!activity.steerable && (activity.busy || activity.queued)) {
@@ -207,11 +242,8 @@ export class Turns {
       status,
       error,
       unseen: turn.steered && !turn.entered,
-      interrupted: status === "cancelled" && turn.entered && !this.closed,
+      interrupted: status === "cancelled" && turn.entered && !turn.stopped && !this.closed,
       answer: (last?.content ?? []).flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n"),
-      model: last ? `${last.provider}/${last.model}` : "",
-      tokens: turn.tokens,
-      costUsd: turn.costUsd,
     });
   }
 }
@@ -224,6 +256,17 @@ function verdict(last: Response | undefined, aborted: boolean, closed: boolean):
   if (stop === "length") return ["failed", "the answer was cut off at the model's output limit"];
   if (closed) return ["cancelled", "the session ended"];
   return last ? ["succeeded", ""] : ["failed", "pi did not start a turn for the prompt"];
+}
+
+function usageOf({ usage, provider, model, stopReason }: Response): Usage {
+  const total = usage.input + usage.output + usage.cacheRead + usage.cacheWrite;
+  return {
+    model: `${provider}/${model}`,
+    tokens: { in: usage.input, out: usage.output, total },
+    // pi prices a model that it knows nothing about at zero.
+    costUsd: usage.cost.total === 0 && total > 0 ? null : usage.cost.total,
+    final: stopReason !== "toolUse" && stopReason !== "error",
+  };
 }
 
 function turnOf(message: Message): string | undefined {

@@ -1,0 +1,90 @@
+package background
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/pi-loop/pi-loop/internal/text"
+	"github.com/pi-loop/pi-loop/loop"
+	"github.com/pi-loop/pi-loop/settings"
+	"github.com/pi-loop/pi-loop/subagent"
+)
+
+// Check says why a sub-agent loop could not run as it is defined, in the project at dir.
+func Check(dir string, l loop.Loop, config settings.SubAgent) error {
+	if _, err := subagent.Judge("", l.SuccessCriteria, l.FailureCriteria); err != nil {
+		return err
+	}
+	if _, err := Within(dir, cmp.Or(l.StateFile, ".")); err != nil {
+		return fmt.Errorf("state file: %w", err)
+	}
+	runner := Runner(dir, l.SubAgent.Runner)
+	program := runner.Program()
+	if _, isPi := runner.(subagent.Pi); isPi { // by default, a child is the pi that runs the loop
+		program = Program(dir, config.CustomPi())
+	}
+	if _, err := exec.LookPath(program); err != nil && program != "" {
+		return fmt.Errorf("the runner %s is missing or cannot be run; install it, or give its path", text.Quote(program))
+	}
+	if l.SubAgent.Worktree {
+		if _, err := git(context.Background(), dir, "rev-parse", "--verify", "HEAD"); err != nil {
+			return fmt.Errorf("a worktree needs a git repository with a commit: %w", err)
+		}
+	}
+	return Enforceable(l)
+}
+
+// Enforceable refuses a limit that the loop's runner would ignore.
+func Enforceable(l loop.Loop) error {
+	can := subagent.Named(l.SubAgent.Runner).Abilities()
+	for _, limit := range []struct {
+		flags   string
+		ignored bool
+	}{
+		{"--max-tokens", !can.Tokens && l.SubAgent.MaxTokens+l.SubAgent.TotalTokens > 0},
+		{"--max-turns", !can.Turns && l.MaxTurns > 0},
+		{"a dollar limit", !can.Cost && l.DollarLimited()},
+		{"--tools", !can.Tools && l.SubAgent.Tools != nil},
+		{"--read-only", !can.ReadOnly && l.ReadOnly},
+	} {
+		if limit.ignored {
+			return fmt.Errorf("the runner %s cannot enforce %s; remove that limit, or use the pi runner", l.SubAgent.Runner, limit.flags)
+		}
+	}
+	return nil
+}
+
+// Runner returns the runner that a loop in the project at dir names.
+func Runner(dir, name string) subagent.Runner { return subagent.Named(Program(dir, name)) }
+
+// Program anchors a relative path in the project, since a child may start in another folder.
+func Program(dir, name string) string {
+	if strings.ContainsAny(name, `/\`) && !filepath.IsAbs(name) {
+		return filepath.Join(dir, name)
+	}
+	return name
+}
+
+// Within returns the full path of name, which need not exist. It fails if that, or a link on the way, leaves dir.
+func Within(dir, name string) (string, error) {
+	inner := name
+	if filepath.IsAbs(name) {
+		inner, _ = filepath.Rel(dir, name)
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return "", err
+	}
+	defer root.Close()
+	if _, err := root.Stat(filepath.Clean(inner)); !filepath.IsLocal(inner) || strings.HasPrefix(name, "~") || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("%s is outside the project; give a path inside %s", text.Quote(name), dir)
+	}
+	return filepath.Join(dir, inner), nil
+}

@@ -1,0 +1,176 @@
+package background
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pi-loop/pi-loop/internal/engine"
+	"github.com/pi-loop/pi-loop/internal/proc"
+	"github.com/pi-loop/pi-loop/internal/text"
+	"github.com/pi-loop/pi-loop/internal/trust"
+	"github.com/pi-loop/pi-loop/loop"
+	"github.com/pi-loop/pi-loop/settings"
+	"github.com/pi-loop/pi-loop/subagent"
+)
+
+// ChildVariable is set in a sub-agent's environment. Where it is, pi-loop offers no way to make loops.
+const ChildVariable = "PI_LOOP_SUB_AGENT_LOOP_ID"
+
+// A run is one child, from its folder to its verdict.
+type run struct {
+	Config
+	engine.Fire
+	settings settings.SubAgent
+	parent   Parent
+	job      subagent.Job
+	tokens   loop.Tokens
+}
+
+func (r *run) carry(ctx context.Context) (result engine.Result) {
+	limit := time.Duration(cmp.Or(r.Loop.SubAgent.IterationTimeoutMs, int64(r.settings.DefaultIterationTimeoutMs))) * time.Millisecond
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, engine.Stop{
+		Status: loop.TimedOut, Reason: "it was still running, or blocked, after its --iteration-timeout of " + text.Duration(limit),
+	})
+	defer cancel()
+
+	runner, err := r.prepare(ctx)
+	var cleanup func()
+	if err == nil && r.Loop.SubAgent.Worktree {
+		cleanup, err = r.enterWorktree(ctx)
+	}
+	workDir := r.job.Dir
+	if cwd := r.Loop.SubAgent.Cwd; err == nil && cwd != "" {
+		r.job.Dir, err = Within(r.job.Dir, cwd)
+	}
+	if err != nil {
+		result = engine.Ended(err)
+	} else {
+		result = r.conclude(ctx, runner.Run(ctx, r.job))
+	}
+	result.Dir, result.Cleanup = workDir, cleanup
+	return result
+}
+
+// prepare sets the job up, and puts what is known of it on record.
+func (r *run) prepare(ctx context.Context) (runner subagent.Runner, err error) {
+	l := r.Loop
+	r.job = subagent.Job{Dir: r.Dir, Env: r.Env, Prompt: r.Data}
+	if r.job.Folder, err = r.Store.NewFolder(r.Run); err != nil {
+		return nil, err
+	}
+	name := "exec"
+	if runner = subagent.Program(proc.Shell(l.Exec)); l.InSubAgent() {
+		name = cmp.Or(l.SubAgent.Runner, "pi")
+		if runner, err = r.prepareAgent(ctx); err == nil {
+			err = os.WriteFile(filepath.Join(r.job.Folder, "prompt.txt"), []byte(r.job.Prompt), 0o600)
+		}
+	}
+	return runner, errors.Join(err, r.Meter.Note(func(run *loop.Run) {
+		run.Runner, run.Model, run.Thinking = name, r.job.Model, r.job.Thinking
+		if name == "pi" {
+			run.ChildSessionPath = filepath.Join(r.job.Folder, "session.jsonl")
+		}
+	}))
+}
+
+func (r *run) prepareAgent(ctx context.Context) (runner subagent.Runner, err error) {
+	l, job := r.Loop, &r.job
+	// The engine asked before the claim. These are the very values that will be used.
+	if len(trust.Pending(r.Dir, trust.OfSettings(r.settings.CustomPi(), r.settings.EnvOverrides))) > 0 {
+		return nil, errors.New("the settings changed, and need `pi-loop allow --settings`")
+	}
+	if r.parent, err = r.Parent(ctx); err != nil {
+		return nil, fmt.Errorf("cannot ask pi for its model and tools: %w", err)
+	}
+	if job.Prompt, err = r.prompt(); err != nil {
+		return nil, err
+	}
+	if job.MaxCostUSD, err = r.Meter.DollarsLeft(); err != nil {
+		return nil, err
+	}
+	job.Env = slices.Clone(job.Env)
+	for name, value := range r.settings.EnvOverrides {
+		job.Env = append(job.Env, name+"="+value)
+	}
+	job.Env = append(job.Env, ChildVariable+"="+l.ID, "PI_LOOP_SUB_AGENT_ITER_ID="+strconv.Itoa(r.Run.IterID))
+	job.Model, job.Thinking, job.Tools, job.ReadOnly, job.MaxTurns = l.SubAgent.Model, l.SubAgent.Thinking, l.SubAgent.Tools, l.ReadOnly, l.MaxTurns
+	job.OnUsage = r.use
+	if r.settings.HonorCapabilityCeiling {
+		job.Ceiling = r.parent.Tools
+	}
+
+	runner = Runner(r.Dir, l.SubAgent.Runner)
+	if _, isPi := runner.(subagent.Pi); isPi {
+		if runner = r.pi(); job.Model == "" {
+			job.Model, job.Thinking = r.parent.Model, cmp.Or(job.Thinking, r.parent.Thinking)
+		}
+	}
+	if denied := slices.DeleteFunc(slices.Clone(job.Tools), func(t string) bool { return slices.Contains(job.Ceiling, t) }); job.Ceiling != nil && len(denied) > 0 {
+		r.WarnOnce("ceiling "+l.ID, fmt.Sprintf("Loop #%s runs without %s, which this session does not have (subAgent.honorCapabilityCeiling).",
+			l.ID, strings.Join(denied, ", ")))
+	}
+	return runner, Enforceable(l) // the loop may have been written by hand
+}
+
+func (r *run) pi() subagent.Pi {
+	command := r.parent.Command
+	if custom := r.settings.CustomPi(); custom != "" || command == nil {
+		command = []string{Program(r.Dir, r.settings.PiBinary)}
+	}
+	if r.settings.HonorCapabilityCeiling && r.parent.NoExtensions {
+		return subagent.Pi{Command: slices.Concat(command, []string{"--no-extensions"})}
+	}
+	return subagent.Pi{Command: slices.Concat(command, r.parent.Args)}
+}
+
+func (r *run) use(u loop.Usage) bool {
+	goOn := r.Meter.Use(u)
+	if u.Tokens.Total > 0 {
+		r.Used(r.Loop, u)
+	}
+	if r.tokens = r.tokens.Plus(u.Tokens); r.tokens.In > int64(r.settings.SoftTokensIn) || r.tokens.Out > int64(r.settings.SoftTokensOut) {
+		r.WarnOnce("soft "+r.Loop.ID, fmt.Sprintf(
+			"Run %d of loop #%s has passed the soft token budget, with %s in and %s out (subAgent.defaultIterationTokenBudget). It goes on; --max-tokens is a hard limit.",
+			r.Run.IterID, r.Loop.ID, text.Thousands(r.tokens.In), text.Thousands(r.tokens.Out)))
+	}
+	return goOn
+}
+
+// conclude saves the answer, and gives the run its status.
+func (r *run) conclude(ctx context.Context, ended subagent.Result) engine.Result {
+	path, err := filepath.Join(r.job.Folder, "result.md"), ended.Err
+	saveErr := os.WriteFile(path, []byte(ended.Answer+"\n"), 0o600)
+	_ = r.Meter.Note(func(run *loop.Run) { // what cannot be saved now is saved with the result
+		run.ExitCode = &ended.ExitCode
+		if signal, ok := map[int]string{128 + 9: "SIGKILL", 128 + 15: "SIGTERM"}[ended.ExitCode]; ok {
+			run.ExitCode, run.ProcessSignal = nil, &signal
+		}
+		if saveErr == nil {
+			run.ResultPath = &path
+		}
+	})
+	if err == nil && ended.Answer == "" && r.Loop.InSubAgent() && r.Loop.Check == "" {
+		err = errors.New("the agent finished with an empty answer")
+	}
+	var result engine.Result
+	if err = cmp.Or(err, saveErr); err == nil && r.Loop.InSubAgent() {
+		result, err = r.judge(ctx, ended.Answer)
+	} else if err == nil {
+		result.Status = loop.Succeeded
+	}
+	if err != nil {
+		if result = engine.Ended(err); errors.Is(err, subagent.ErrLimit) {
+			result.Status = loop.OverBudget
+		}
+	}
+	result.Answer = ended.Answer
+	return result
+}

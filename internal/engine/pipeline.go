@@ -1,0 +1,158 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/pi-loop/pi-loop/internal/gate"
+	"github.com/pi-loop/pi-loop/internal/ledger"
+	"github.com/pi-loop/pi-loop/internal/store"
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+// withdrawn takes back a fire whose action has not started, and its claim with it.
+var withdrawn = Stop{loop.Skipped, "withdrawn"}
+
+// carry takes a claimed fire through its gates, its action and its checks. It runs without the engine's lock, and a
+// gate holds no place in the action, so a slow command delays no other loop.
+func (e *Engine) carry(ctx context.Context, c *claim) Result {
+	gates := gate.Gates{Loop: c.Loop, Dir: e.Dir, Env: c.Env}
+	var verdict gate.Verdict
+	if c.gated {
+		var last gate.Baseline
+		err := e.Store.Baseline(c.Loop.ID, &last)
+		if err == nil {
+			verdict, err = gates.Before(ctx, last)
+		}
+		if err == nil && verdict.Skip != "" {
+			err = e.passOver(c, verdict)
+		}
+		switch {
+		case ctx.Err() != nil:
+			return unstarted(ctx)
+		case err != nil:
+			return Ended(err)
+		case verdict.Skip != "":
+			return Result{Status: loop.Skipped, Error: verdict.Skip, done: verdict.Done}
+		}
+	}
+
+	result := e.act(ctx, c, verdict.Data)
+	if result.Cleanup != nil {
+		defer result.Cleanup()
+	}
+	c.Meter.mu.Lock()
+	stop := c.Meter.stop
+	c.Meter.mu.Unlock()
+	if stop.Status != "" {
+		result.Status, result.Error = stop.Status, stop.Reason
+	}
+	if result.NotStarted || !result.Status.Good() && !result.Status.Failure() {
+		return result
+	}
+	result = e.check(ctx, gates, result)
+	if result.Status.Good() && verdict.Baseline.Command != "" {
+		if err := e.Store.SetBaseline(c.Loop.ID, verdict.Baseline); err != nil {
+			result.Status, result.Error = loop.Failed, "the baseline could not be saved: "+err.Error()
+		}
+	}
+	return result
+}
+
+func (e *Engine) passOver(c *claim, verdict gate.Verdict) (err error) {
+	if verdict.Baseline.Command != "" {
+		err = e.Store.SetBaseline(c.Loop.ID, verdict.Baseline)
+	}
+	if err == nil && c.Loop.Exec == "" {
+		_, err = e.Ledger.Add(ledger.Date(e.Now()), c.Loop, ledger.Spend{Saved: 1})
+	}
+	return err
+}
+
+// unstarted ends a fire that was stopped before its action. Unless the user cancelled it, it has cost nothing, and
+// can be run later.
+func unstarted(ctx context.Context) Result {
+	if cause := context.Cause(ctx); errors.Is(cause, cancelled) {
+		return Ended(cause)
+	}
+	return Result{NotStarted: true}
+}
+
+// act runs the action. A fire without gates has its place already; one with gates now queues for it.
+func (e *Engine) act(ctx context.Context, c *claim, data string) Result {
+	for first := true; c.gated; first = false {
+		e.mu.Lock()
+		c.Data, c.ready, c.acted = data, true, false
+		e.mu.Unlock()
+		if first {
+			e.Wake()
+		}
+		select {
+		case <-c.granted:
+		case <-ctx.Done():
+		}
+		e.mu.Lock()
+		acted := c.acted
+		c.ready = false
+		e.mu.Unlock()
+		if !acted {
+			return unstarted(ctx)
+		}
+		if result := c.action(ctx); !result.NotStarted || ctx.Err() != nil {
+			return result
+		}
+	}
+	return c.action(ctx)
+}
+
+// grant gives a claim its place in the action.
+func (c *claim) grant(action Action) {
+	c.action, c.ready, c.acted = action.Start(c.Fire), false, true
+	if c.gated {
+		c.granted <- struct{}{}
+	}
+}
+
+// check lets --check decide on a run that has an answer, and then asks --until, which the goal alone decides.
+func (e *Engine) check(ctx context.Context, gates gate.Gates, result Result) Result {
+	fail := func(err error) {
+		failed := Ended(err)
+		result.Status, result.Error = failed.Status, failed.Error
+	}
+	if gates.Loop.Check != "" && (result.Status.Good() || result.Status == loop.FailedByCriteria) {
+		where := gates
+		where.Dir = cmp.Or(result.Dir, e.Dir)
+		result.Status, result.Error = loop.Succeeded, ""
+		if err := where.Check(ctx); err != nil {
+			fail(err)
+		}
+	}
+	var err error
+	if result.done, err = gates.Done(ctx); err != nil && result.Status.Good() && ctx.Err() == nil {
+		fail(err)
+	}
+	return result
+}
+
+var cancelled = Stop{loop.Cancelled, "the user cancelled it"}
+
+// supervise stops the runs that the store no longer wants.
+func (e *Engine) supervise(entries []store.Entry, b budget) {
+	for id, c := range e.running {
+		var l loop.Loop
+		for _, entry := range entries {
+			if entry.Key() == c.Loop.Key() {
+				l = entry.Loop
+			}
+		}
+		triggered := c.Run.Cause != loop.ByHand
+		switch {
+		case l.ID != id || l.CancelIter == c.Run.IterID:
+			c.stop(cancelled)
+		case c.acted || c.result != nil:
+		case triggered && l.Status != loop.Active, cmp.Or(totalReached(l), b.holds(l)) != "":
+			c.stop(withdrawn)
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/pi-loop/pi-loop/internal/store"
+	"github.com/pi-loop/pi-loop/internal/text"
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+const (
+	previewWidth = 500
+	// silentWait is how long a self-paced loop rests after a turn that reported no progress.
+	silentWait = time.Minute
+)
+
+// recordFinished stores the results that have come in. One that cannot be stored is kept for the next step.
+func (e *Engine) recordFinished() error {
+	for id, c := range e.running {
+		if c.result == nil {
+			continue
+		}
+		var after loop.Loop
+		var notice string
+		meter := c.Meter.close()
+		err := e.Store.Update(func(tx *store.Tx) error {
+			entry, ok := tx.Get(id)
+			if after, notice = (loop.Loop{}), ""; !ok || entry.Broken != nil || entry.ActiveRun.IterID != c.Run.IterID {
+				return nil // deleted in mid-run
+			}
+			if c.result.NotStarted {
+				return tx.Put(c.undo(entry.Loop))
+			}
+			after, notice = c.conclude(meter.credit(entry.Loop), meter.run)
+			return tx.Put(after)
+		})
+		if err != nil {
+			return err
+		}
+		delete(e.running, id)
+		e.Log.Debug("finished", "loop", id, "iter", c.Run.IterID, "status", c.result.Status, "notStarted", c.result.NotStarted)
+		if c.result.NotStarted {
+			e.requeue(c)
+		} else if after.ID != "" {
+			e.report.Finished = append(e.report.Finished, after)
+		}
+		if notice != "" {
+			e.notify(notice)
+		}
+	}
+	return nil
+}
+
+// conclude returns l with the claim's result recorded and acted on.
+func (c *claim) conclude(l loop.Loop, run loop.Run) (_ loop.Loop, notice string) {
+	r := c.result
+	run.Status, run.FinishedAt = r.Status, c.finishedAt.UTC()
+	run.DurationMs = max(run.FinishedAt.Sub(run.StartedAt).Milliseconds(), 0)
+	run.Preview, run.ErrorMessage = text.Brief(r.Answer, previewWidth), text.Brief(r.Error, previewWidth)
+	if !c.acted {
+		l = c.refund(l)
+	}
+	l = finish(l, run, c.finishedAt)
+	failing := fmt.Sprintf("failed %d times in a row", l.ConsecutiveFailures)
+	switch {
+	case r.done && !l.Status.Ended():
+		l.Status, l.PausedBy, l.StatusReason = loop.Completed, "", "--until passed"
+		return l, endNotice(l)
+	case !run.Status.Failure() || !l.Unhealthy():
+		return l, ""
+	case !l.InChat() && l.Status == loop.Active && !l.UsedUp():
+		// In the chat, someone can see the failures, and a short outage should not end a night's work.
+		l, failing = pauseAtLimit(l, "it "+failing), "is paused, because it "+failing
+	case c.before.Unhealthy():
+		return l, ""
+	default:
+		failing = "has " + failing
+	}
+	return l, fmt.Sprintf("Loop #%s %s: %s. See /loop history %[1]s.", l.ID, failing, text.Brief(cmp.Or(run.ErrorMessage, run.Preview), 200))
+}
+
+// finish returns l with its active run ended as run says.
+func finish(l loop.Loop, run loop.Run, now time.Time) loop.Loop {
+	l.ActiveRun, l.LastRun, l.CancelIter, l.UpdatedAt = loop.Run{}, run, 0, loop.At(now)
+	if run.Status.Good() {
+		l.ConsecutiveFailures = 0
+	} else if run.Status.Failure() {
+		l.ConsecutiveFailures++
+	}
+	if l.InSubAgent() && run.Runner != "" {
+		l.Summary = fmt.Sprintf("run %d, %s: %s", run.IterID, run.Status, cmp.Or(run.Preview, run.ErrorMessage))
+	}
+	if l.Dynamic.AwaitingUpdate {
+		l.Dynamic.AwaitingUpdate, l.Dynamic.NextWakeAt = false, loop.At(now.Add(silentWait))
+	}
+	return l
+}
+
+// refund gives back what a pass would have used up had its action started.
+func (c *claim) refund(l loop.Loop) loop.Loop {
+	l.FireCount, l.RunCount, l.RecentFires = min(l.FireCount, c.before.FireCount), c.before.RunCount, c.before.RecentFires
+	return l
+}
+
+// undo takes the claim out of l, and leaves what anyone else has changed since.
+func (c *claim) undo(l loop.Loop) loop.Loop {
+	l = c.refund(l)
+	l.ActiveRun, l.IterCount = loop.Run{}, c.before.IterCount
+	if l.SlotAt == c.Loop.SlotAt && l.Trigger == c.Loop.Trigger {
+		l.SlotAt = c.before.SlotAt
+	}
+	if l.Dynamic == c.Loop.Dynamic {
+		l.Dynamic = c.before.Dynamic
+	}
+	return l
+}
+
+// requeue puts back the events and the request that an undone claim had taken.
+func (e *Engine) requeue(c *claim) {
+	if !c.request.at.IsZero() {
+		e.manual[c.Loop.ID] = c.request
+	}
+	a := e.armed[c.Loop.ID]
+	if a == nil || c.Run.Cause == loop.ByHand {
+		return
+	}
+	a.firedAt, a.seenDue = c.waited.firedAt, c.waited.seenDue
+	if a.events == 0 {
+		a.pending = c.waited.pending
+	} else if c.waited.events > 0 {
+		a.events, a.first = a.events+c.waited.events, c.waited.first
+	}
+}

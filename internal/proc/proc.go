@@ -1,0 +1,75 @@
+// Package proc is the one way to start a child, and makes sure that nothing of it is left afterwards.
+//
+// A child runs under a supervisor, which is this same program started again. The supervisor ends the child and all
+// that it started when the child exits, when it is told to, or when this process dies, which it sees as the end of
+// its standard input. A process group would not do: pi starts each command in a session of its own.
+package proc
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"time"
+)
+
+// grace is how long a child has to exit by itself once it is asked to.
+const grace = time.Second
+
+// A Command is a child to run.
+type Command struct {
+	// Args starts with the program, which is looked up on the child's PATH.
+	Args []string
+	// Env is added to this process's environment.
+	Env   []string
+	Stdin string
+
+	Dir            string    `json:"-"`
+	Stdout, Stderr io.Writer `json:"-"`
+}
+
+// Shell returns the arguments that run a line in the system's shell.
+func Shell(line string) []string {
+	if runtime.GOOS == "windows" {
+		return []string{"cmd", "/d", "/c", line}
+	}
+	return []string{"/bin/sh", "-c", line}
+}
+
+// Run returns the child's exit status as a shell would give it: 127 if there is no such program, and 128 plus the
+// number of a signal that ended it. If ctx ends first, the error is its cause.
+func (c Command) Run(ctx context.Context) (status int, err error) {
+	if ctx.Err() != nil {
+		return -1, context.Cause(ctx)
+	}
+	self := "/proc/self/exe" // still there after an upgrade has replaced the file
+	if runtime.GOOS != "linux" {
+		if self, err = os.Executable(); err != nil {
+			return -1, err
+		}
+	}
+	cmd := exec.CommandContext(ctx, self)
+	cmd.Args[0] = supervisorName
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = c.Dir, c.Stdout, c.Stderr, detached()
+	lifeline, err := cmd.StdinPipe()
+	if err != nil {
+		return -1, err
+	}
+	cmd.Cancel, cmd.WaitDelay = lifeline.Close, 5*grace
+	if err := cmd.Start(); err != nil {
+		return -1, fmt.Errorf("cannot start %s: %w", c.Args[0], err)
+	}
+	_ = json.NewEncoder(lifeline).Encode(c) // a supervisor that has gone says why in its status
+	err = cmd.Wait()
+	if _, exited := errors.AsType[*exec.ExitError](err); exited {
+		err = nil
+	}
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return cmd.ProcessState.ExitCode(), err
+}

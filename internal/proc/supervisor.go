@@ -1,0 +1,80 @@
+package proc
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const supervisorName = "pi-loop-supervisor"
+
+// Taking over here, before main, lets any program that links this package be its own supervisor.
+func init() {
+	if len(os.Args) == 1 && os.Args[0] == supervisorName {
+		os.Exit(supervise())
+	}
+}
+
+func supervise() int {
+	stop := make(chan os.Signal, 1)
+	signal.Notify(stop, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	cmd, err := start()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+			return 127
+		}
+		return 126
+	}
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		stop <- syscall.SIGHUP
+	}()
+	go func() {
+		<-stop
+		terminate(cmd.Process)
+		time.Sleep(grace)
+		_ = cmd.Process.Kill()
+	}()
+	_ = cmd.Wait() // the status says it all
+	sweep(cmd.Process)
+	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return cmd.ProcessState.ExitCode()
+}
+
+func start() (*exec.Cmd, error) {
+	var c Command
+	if err := json.NewDecoder(os.Stdin).Decode(&c); err != nil {
+		return nil, err
+	}
+	for _, pair := range c.Env {
+		name, value, _ := strings.Cut(pair, "=")
+		if err := os.Setenv(name, value); err != nil {
+			return nil, fmt.Errorf("environment variable %q: %w", name, err)
+		}
+	}
+	cmd := exec.Command(c.Args[0], c.Args[1:]...)
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stdout, os.Stderr, detached()
+	stdin, err := cmd.StdinPipe()
+	if err = errors.Join(err, adoptOrphans()); err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		_, _ = io.WriteString(stdin, c.Stdin) // a child need not read it
+		_ = stdin.Close()
+	}()
+	return cmd, nil
+}

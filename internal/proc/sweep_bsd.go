@@ -1,0 +1,31 @@
+//go:build unix && !linux
+
+package proc
+
+import (
+	"crypto/rand"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+const markName = "PI_LOOP_SUPERVISOR"
+
+// adoptOrphans marks the environment, since macOS lets no process adopt its descendants.
+func adoptOrphans() error { return os.Setenv(markName, rand.Text()) }
+
+// sweep kills the child's group, and every process that has inherited the mark.
+func sweep(child *os.Process) {
+	_ = syscall.Kill(-child.Pid, syscall.SIGKILL)
+	ps := exec.Command("/bin/ps", "-xEww", "-o", "pid=,command=")
+	ps.Env = []string{}
+	out, _ := ps.Output()
+	for line := range strings.Lines(string(out)) {
+		first, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if pid, err := strconv.Atoi(first); err == nil && pid != os.Getpid() && strings.Contains(rest, markName+"="+os.Getenv(markName)) {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+	}
+}

@@ -1,0 +1,69 @@
+package subagent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+// codex runs Codex, which has a sandbox and no other limit, and reports tokens at the end and no price.
+type codex struct{}
+
+func (codex) Program() string      { return "codex" }
+func (codex) Abilities() Abilities { return Abilities{ReadOnly: true} }
+
+func (codex) Run(ctx context.Context, job Job) Result {
+	within := func(tool string) bool { return job.Ceiling == nil || slices.Contains(job.Ceiling, tool) }
+	if !within("bash") {
+		return Result{Err: errors.New("codex always has a shell, and this session has none to hand on; use the pi runner"), ExitCode: -1}
+	}
+	args := option([]string{"codex", "exec", "--json", "--ephemeral", "--skip-git-repo-check"}, "--model", job.Model)
+	if job.ReadOnly || !within("write") || !within("edit") {
+		args = append(args, "--sandbox", "read-only")
+	}
+	var answer string
+	return child{Job: job, args: append(args, "-"), read: func(line []byte, whole bool) event {
+		e := readCodex(line, whole)
+		if len(e.steps) > 0 && e.steps[0].Kind == "text" {
+			answer = e.steps[0].Text
+		}
+		if e.usage != nil {
+			e.usage.Model = job.Model
+		}
+		e.answer = answer
+		return e
+	}}.runReportingLast(ctx)
+}
+
+func readCodex(line []byte, _ bool) event {
+	var m struct {
+		Type string
+		Item struct {
+			Type, Text, Command, Tool string
+			Output                    string `json:"aggregated_output"`
+		}
+		Error struct{ Message string }
+		Usage struct {
+			Input  int64 `json:"input_tokens"` // includes the cached ones
+			Cached int64 `json:"cached_input_tokens"`
+			Output int64 `json:"output_tokens"`
+		}
+	}
+	_ = json.Unmarshal(line, &m) // a line of another shape means nothing here
+	switch u := m.Usage; m.Type + " " + m.Item.Type {
+	case "item.completed agent_message":
+		return event{steps: saying(m.Item.Text, nil)}
+	case "item.completed command_execution":
+		return event{steps: []Step{{"tool", m.Item.Command}, {"result", m.Item.Output}}}
+	case "item.completed mcp_tool_call", "item.completed file_change":
+		return event{steps: []Step{{"tool", m.Item.Type + " " + m.Item.Tool}}}
+	case "turn.completed ":
+		return event{concludes: true, usage: &loop.Usage{Tokens: loop.Tokens{In: u.Input - u.Cached, Out: u.Output, Total: u.Input + u.Output}, Final: true}}
+	case "turn.failed ":
+		return event{concludes: true, err: errors.New(m.Error.Message), steps: []Step{{"error", m.Error.Message}}}
+	}
+	return event{}
+}

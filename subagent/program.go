@@ -1,0 +1,22 @@
+package subagent
+
+import (
+	"context"
+	"slices"
+)
+
+// A Program is a command and its arguments. It reads the prompt on its standard input, answers on its standard
+// output, and finds the job's model in PI_LOOP_MODEL. What it spends is not known.
+type Program []string
+
+// Program implements [Runner].
+func (p Program) Program() string { return p[0] }
+
+// Abilities implements [Runner].
+func (Program) Abilities() Abilities { return Abilities{} }
+
+// Run implements [Runner].
+func (p Program) Run(ctx context.Context, job Job) Result {
+	job.Env = append(slices.Clone(job.Env), "PI_LOOP_MODEL="+job.Model)
+	return child{Job: job, args: p}.runReportingLast(ctx)
+}

@@ -1,0 +1,93 @@
+// Package subagent runs one prompt in a fresh agent process: pi, Claude Code, Codex, or any program.
+//
+// Choose a [Runner] with [Named], ask what it can enforce with [Runner.Abilities], and give it a [Job]. Whatever the
+// agent started is gone when Run returns, and also if this process is killed. For that, a program that imports this
+// package starts copies of itself as supervisors, which never reach its main function.
+package subagent
+
+import (
+	"context"
+	"slices"
+
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+// A Runner starts one kind of agent.
+type Runner interface {
+	// Program is what must exist for Run to work: a name on PATH, or a path.
+	Program() string
+	Abilities() Abilities
+	// Run blocks until the agent has ended. It may be called concurrently, for different jobs.
+	Run(ctx context.Context, job Job) Result
+}
+
+// Abilities are the limits that a runner can enforce. All can enforce a time limit.
+type Abilities struct{ Tokens, Turns, Cost, Tools, ReadOnly bool }
+
+// Named returns the runner for "pi", "claude" or "codex"; "" means pi. Any other name is a program, which gets the
+// prompt on its standard input and answers on its standard output.
+func Named(name string) Runner {
+	switch name {
+	case "", "pi":
+		return Pi{}
+	case "claude":
+		return claude{}
+	case "codex":
+		return codex{}
+	}
+	return Program{name}
+}
+
+// A Job is one run.
+type Job struct {
+	Prompt string
+	// Dir is where the agent works.
+	Dir string
+	// Folder must exist. It gets the files stdout and stderr, and from pi, session.jsonl.
+	Folder string
+	// Env is added to this process's environment.
+	Env []string
+	// Model and Thinking are in the agent's own terms. Empty means its default.
+	Model, Thinking string
+
+	// Tools, unless it is nil, are the tools that the user chose, by pi's names. Ceiling, unless it is nil, is a
+	// further bound that grants nothing.
+	Tools, Ceiling []string
+	ReadOnly       bool
+
+	// OnUsage is told of the model's use as soon as the agent reports it. If it returns false, the agent is stopped:
+	// pi before it runs another tool or makes another request. It may be nil.
+	OnUsage func(loop.Usage) bool
+	// MaxTurns and MaxCostUSD are for an agent that reports too late for OnUsage, and enforces them itself. Zero means
+	// no limit.
+	MaxTurns   int
+	MaxCostUSD float64
+}
+
+// allowed returns the tools that the job may use. all means that nothing restricts them.
+func (j Job) allowed() (tools []string, all bool) {
+	all = true
+	var readOnly []string
+	if j.ReadOnly {
+		readOnly = []string{"read", "grep", "find", "ls"}
+	}
+	for _, bound := range [][]string{j.Tools, readOnly, j.Ceiling} {
+		if bound != nil && all {
+			tools, all = slices.Clone(bound), false
+		} else if bound != nil {
+			tools = slices.DeleteFunc(tools, func(tool string) bool { return !slices.Contains(bound, tool) })
+		}
+	}
+	return tools, all
+}
+
+// A Result is how a run ended.
+type Result struct {
+	// Answer is the agent's last message.
+	Answer string
+	// Err is nil only if the agent finished and answered. It is the context's cause if that ended first, and
+	// [ErrLimit] if a limit stopped the agent.
+	Err error
+	// ExitCode is as a shell would give it, or -1 if nothing was started.
+	ExitCode int
+}
