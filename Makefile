@@ -2,7 +2,7 @@ LINT := .tools/lint/node_modules/.bin
 FLAGS := -trimpath -ldflags=-s
 BUILD := CGO_ENABLED=0 go build $(FLAGS)
 
-.PHONY: build run install test race lint cross bench
+.PHONY: build run install test race test-agents lint cross bench
 
 build:
 	$(BUILD) -o bin/pi-loop ./cmd/pi-loop
@@ -17,17 +17,22 @@ install:
 
 # Go's test cache cannot see the programs that the tests start, so -count=1.
 test:
-	@scripts/tool pi-0.73 pi-1.10 tmux
+	@scripts/tool pi-0.73 pi-1.10 pi-subagents tmux
 	go test -count=1 -parallel=6 ./...
 
 # The binary that real pi starts is built with the detector too.
 race:
-	@scripts/tool pi-0.73 pi-1.10 tmux
+	@scripts/tool pi-0.73 pi-1.10 pi-subagents tmux
 	go test -count=1 -parallel=4 -race -timeout=20m ./...
+
+# The runners' contract, against the real claude and codex too. Linux only; it installs about 700 MB.
+test-agents:
+	@scripts/tool pi-0.73 pi-1.10 agents
+	go test -count=1 -tags=agents ./e2e/runners
 
 lint:
 	@scripts/tool golangci-lint lint
-	go vet ./...
+	go vet -tags=agents ./...
 	.tools/bin/golangci-lint run
 	$(LINT)/tsc
 	$(LINT)/biome ci

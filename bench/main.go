@@ -21,6 +21,8 @@ var measurements = []struct {
 	{"startup", startup},
 	{"latency", latency},
 	{"size", size},
+	{"subagent", subAgent},
+	{"watch", watch},
 }
 
 // A pair is two sandboxes that differ only in that one has pi-loop installed.

@@ -19,7 +19,7 @@ func TestTools(t *testing.T) {
 			fails            bool
 		}{
 			{"LoopCreate", `{"trigger":"0 7 * * *","tz":"America/Chicago","prompt":"report","maxFires":30,"priority":"urgent"}`, "at 07:00 every day, America/Chicago", false},
-			{"LoopCreate", `{"trigger":"5m","triggerType":"hybrid","prompt":"watch","debounceMs":4000}`, "at least 4 seconds after", false},
+			{"LoopCreate", `{"trigger":"5m","triggerType":"hybrid","prompt":"watch","debounceMs":4000,"maxFires":null,"recurring":null}`, "at least 4 seconds after", false},
 			{"LoopCreate", `{"trigger":"0 0 30 2 *","prompt":"x"}`, "never fires", true},
 			{"LoopCreate", `{"trigger":"5m","prompt":"x","max_fires":2}`, "use maxFires", true},
 			{"LoopPause", `{"id":"1"}`, "Loop #1 paused", false},

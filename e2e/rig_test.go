@@ -52,8 +52,8 @@ func tool(t *testing.T, name string) string {
 
 // A rig is one test's sandbox, with pi-loop installed.
 //
-// Its model obeys orders in the prompt. It answers a prompt that has "HOLD" in it only after release, and one that
-// has "FAIL" with an error.
+// Its model obeys orders in the prompt. It answers a prompt that has "HOLD" in it only after release, one that
+// has "FOREVER" with tool calls without end, "SAY words" with those words, and "FAIL" with an error.
 type rig struct {
 	*pitest.Sandbox
 	t       *testing.T
@@ -87,6 +87,13 @@ func newRig(t *testing.T, pi string) *rig {
 			case <-released:
 			case <-ctx.Done():
 			}
+		}
+		if strings.Contains(req.Prompt(), "FOREVER") {
+			return scripted.Reply{Tool: "bash", Args: `{"command":"echo again >> calls"}`}
+		}
+		if _, said, ordered := strings.Cut(req.Prompt(), "SAY "); ordered {
+			said, _, _ = strings.Cut(said, "\n")
+			return scripted.Reply{Text: said}
 		}
 		if strings.Contains(req.Prompt(), "FAIL") {
 			return scripted.Reply{Status: 400, Text: "the provider said no"}
@@ -135,6 +142,11 @@ func (r *rig) history(id string) (runs []loop.Run) {
 	r.t.Helper()
 	r.must(json.Unmarshal([]byte(r.cli("history", id, "--json")), &runs))
 	return runs
+}
+
+func (r *rig) read(name string) string {
+	data, _ := os.ReadFile(filepath.Join(r.Project, name))
+	return string(data)
 }
 
 // until polls for a state that no stream announces.
@@ -305,17 +317,21 @@ func (c *chat) widget(part string) {
 	})
 }
 
-// answer waits for the next dialog. It picks the option that has part in it, or types part, or for "" cancels.
+// answer waits for the next dialog. It picks the option that has part in it, or types part, or agrees to a
+// question that shows part, or for "" cancels.
 func (c *chat) answer(part string) {
 	c.r.t.Helper()
 	dialog, at, err := c.Events.Wait(c.dialogs, func(e pitest.Event) bool {
-		return slices.Contains([]string{"select", "input", "editor"}, e.Method)
+		return slices.Contains([]string{"select", "input", "editor", "confirm"}, e.Method)
 	})
 	c.r.must(err)
 	c.dialogs = at + 1
 	response := map[string]any{"id": dialog.ID, "value": part}
 	if part == "" {
 		response = map[string]any{"id": dialog.ID, "cancelled": true}
+	} else if dialog.Method == "confirm" {
+		contains(c.r.t, dialog.Line, part)
+		response = map[string]any{"id": dialog.ID, "confirmed": true}
 	} else if dialog.Method == "select" {
 		i := slices.IndexFunc(dialog.Options, func(option string) bool { return strings.Contains(option, part) })
 		if i < 0 {
@@ -336,6 +352,16 @@ func (c *chat) menu(command string, answers ...string) {
 		c.answer(answer)
 	}
 	c.await(0, func(e pitest.Event) bool { return e.Type == "response" && e.ID == id })
+}
+
+// context returns the messages that the model would see.
+func (c *chat) context() string { return string(c.call("get_messages", nil).Data) }
+
+// hears waits until the model's context has part in it.
+func (c *chat) hears(part string) {
+	c.r.t.Helper()
+	quoted, _ := json.Marshal(part)
+	c.r.until(part+" in the context", func() bool { return strings.Contains(c.context(), string(quoted[1:len(quoted)-1])) })
 }
 
 // sessionFile returns the path by which the session can be resumed, once the agent has answered in it.

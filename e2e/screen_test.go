@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pi-loop/pi-loop/e2e/scripted"
 	"github.com/pi-loop/pi-loop/loop"
 )
 
@@ -57,6 +59,24 @@ func (term *terminal) keys(keys ...string) { term.run(append([]string{"send-keys
 func (term *terminal) enter(line string) {
 	term.keys("-l", "\x1b[200~"+line+"\x1b[201~")
 	term.keys("Enter")
+}
+
+func TestEscapeDuringARetryIsAnInterruption(t *testing.T) {
+	inEachPi(t, func(t *testing.T, r *rig) {
+		r.script = func(context.Context, scripted.Request) (scripted.Reply, bool) {
+			return scripted.Reply{Status: 503, Text: "overloaded"}, true
+		}
+		const patient = `{"defaultProvider": "scripted", "defaultModel": "offline", "retry": {"baseDelayMs": 600000, "provider": {"maxRetries": 0}}}`
+		r.must(os.WriteFile(filepath.Join(r.AgentDir(), "settings.json"), []byte(patient), 0o600))
+		term := r.terminal(100)
+		term.enter("/loop a goal")
+		term.see("Retrying")
+		term.keys("Escape")
+		term.see("Pause the loop")
+		if run := r.finished("1", 1); run.Status != loop.Cancelled {
+			t.Errorf("got %+v", run)
+		}
+	})
 }
 
 func TestTheRealScreen(t *testing.T) {

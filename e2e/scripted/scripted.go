@@ -1,12 +1,10 @@
-// Package scripted is a stand-in for a model provider: a loopback server that speaks enough of the chat-completions
-// protocol for real pi, and answers from a script.
+// Package scripted is a stand-in for a model provider: a loopback server that speaks enough of three
+// protocols for real pi, Claude Code and Codex, and answers from a script.
 package scripted
 
 import (
 	"context"
 	"encoding/json"
-	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -86,10 +84,24 @@ func Start(script Script) *Server {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		s.write(w, script(req.Context(), r))
+		switch reply := script(req.Context(), r); {
+		case reply.Status != 0:
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(reply.Status)
+			_ = json.NewEncoder(w).Encode(object{"type": "error", "error": object{"type": "invalid_request_error", "message": reply.Text}})
+		case strings.HasSuffix(req.URL.Path, "/messages"):
+			s.writeMessage(w, r.Model, reply)
+		case strings.HasSuffix(req.URL.Path, "/responses"):
+			s.writeResponse(w, reply)
+		default:
+			s.writeCompletion(w, reply)
+		}
 	}))
 	return s
 }
+
+// URL returns the server's address.
+func (s *Server) URL() string { return s.http.URL }
 
 // Close ends the server, and the scripts that are blocked.
 func (s *Server) Close() {
@@ -122,69 +134,6 @@ func (s *Server) Configure(agentDir string) error {
 		}
 	}
 	return nil
-}
-
-func parse(body io.Reader) (Request, error) {
-	r := Request{At: time.Now()}
-	data, err := io.ReadAll(body)
-	if err != nil {
-		return r, err
-	}
-	var wire struct {
-		Model    string
-		Tools    []struct{ Function struct{ Name string } }
-		Messages []struct {
-			Role    string
-			Content json.RawMessage
-		}
-	}
-	if err := json.Unmarshal(data, &wire); err != nil {
-		return r, err
-	}
-	r.Size, r.Model = len(data), wire.Model
-	for _, tool := range wire.Tools {
-		r.Tools = append(r.Tools, tool.Function.Name)
-	}
-	for _, m := range wire.Messages {
-		var text string
-		var parts []struct{ Text string }
-		if json.Unmarshal(m.Content, &text) != nil && json.Unmarshal(m.Content, &parts) == nil {
-			for _, part := range parts {
-				text += part.Text
-			}
-		}
-		r.Messages = append(r.Messages, Message{m.Role, text})
-	}
-	return r, nil
-}
-
-func (s *Server) write(w http.ResponseWriter, reply Reply) {
-	if reply.Status != 0 {
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(reply.Status)
-		_ = json.NewEncoder(w).Encode(object{"error": object{"message": reply.Text}})
-		return
-	}
-	delta, finish := object{"role": "assistant", "content": reply.Text}, "stop"
-	if reply.Tool != "" {
-		finish = "tool_calls"
-		delta["tool_calls"] = []object{{
-			"index": 0, "id": fmt.Sprint("call", s.calls.Add(1)), "type": "function",
-			"function": object{"name": reply.Tool, "arguments": reply.Args},
-		}}
-	}
-	w.Header().Set("Content-Type", "text/event-stream")
-	for _, chunk := range []object{
-		{"choices": []object{{"index": 0, "delta": delta}}},
-		{
-			"choices": []object{{"index": 0, "delta": object{}, "finish_reason": finish}},
-			"usage":   object{"prompt_tokens": InputTokens, "completion_tokens": OutputTokens, "total_tokens": InputTokens + OutputTokens},
-		},
-	} {
-		data, _ := json.Marshal(chunk)
-		fmt.Fprintf(w, "data: %s\n\n", data)
-	}
-	fmt.Fprint(w, "data: [DONE]\n\n")
 }
 
 // Obey follows orders in the prompt, so that a test or a person can play the model. Each `call TOOL {JSON}` is made

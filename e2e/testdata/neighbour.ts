@@ -24,5 +24,26 @@ export default function neighbour(pi: ExtensionAPI): void {
       echo = name;
     },
   });
+  pi.registerTool({
+    name: "neighbourly",
+    label: "neighbourly",
+    description: "Another extension's tool.",
+    parameters: { type: "object", properties: {} },
+    execute: async () => ({ content: [{ type: "text", text: "hello" }], details: {} }),
+  });
+  // These two go through the real pi-subagents package, whose folder is their first argument.
+  pi.registerCommand("work", {
+    handler: async (dir, ctx) => {
+      const { snapshotBackgroundWork } = await import(`${dir}/bundle/background-work.js`);
+      ctx.ui.notify(JSON.stringify(snapshotBackgroundWork([ctx.sessionManager.getSessionId()])));
+    },
+  });
+  pi.registerCommand("ceiling", {
+    handler: async (dir, ctx) => {
+      const { registerSubagentCapabilityCeiling } = await import(`${dir}/bundle/capability-ceiling.js`);
+      const sessionId = ctx.sessionManager.getSessionId();
+      registerSubagentCapabilityCeiling({ sessionId, source: "test", ceiling: { allowedTools: ["read", "grep"] } });
+    },
+  });
   pi.registerCommand("again", { handler: (_args, ctx) => ctx.reload() });
 }

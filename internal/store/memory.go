@@ -19,7 +19,6 @@ func Memory() *Store {
 const memoryRuns = 1000
 
 type memory struct {
-	writer sync.Mutex
 	tokens sync.Map
 
 	mu      sync.Mutex
@@ -54,10 +53,7 @@ func (m *memory) spares() []string                      { return nil }
 func (m *memory) hasHistory(string) bool                { return false }
 func (m *memory) backUp([]byte, string) (string, error) { return "", errors.ErrUnsupported }
 
-func (m *memory) lock() (func(), error) {
-	m.writer.Lock()
-	return m.writer.Unlock, nil
-}
+func (m *memory) lock() (func(), error) { return func() {}, nil }
 
 func (m *memory) read() ([]byte, error) {
 	m.mu.Lock()

@@ -16,7 +16,7 @@ import (
 // Enlist gives the calling engine an identity that [Store.Alive] confirms, in any process, until release is called
 // or this process dies.
 func (s *Store) Enlist(session string) (me loop.Owner, release func(), err error) {
-	unlock, err := s.medium.lock()
+	unlock, err := s.lock()
 	if err != nil {
 		return me, nil, unwritable(err)
 	}

@@ -28,7 +28,7 @@ func (s *Store) Lost() bool {
 // Repair replaces a damaged or lost loops file with its last good copy, and returns the path under which a damaged one
 // is kept. It does nothing to any other file.
 func (s *Store) Repair() (kept string, err error) {
-	unlock, err := s.medium.lock()
+	unlock, err := s.lock()
 	if err != nil {
 		return "", unwritable(err)
 	}

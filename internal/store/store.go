@@ -21,6 +21,7 @@ type medium interface {
 	name() string
 	// read fails with fs.ErrNotExist until the first write.
 	read() ([]byte, error)
+	// lock keeps other processes out.
 	lock() (unlock func(), err error)
 	write(data []byte) error
 	// backUp keeps data, which is about to be replaced, under a name that ends in suffix.
@@ -44,6 +45,8 @@ type medium interface {
 // A Store is safe for concurrent use.
 type Store struct {
 	medium medium
+
+	writing sync.Mutex // queues this process's writers, which would otherwise poll the file lock
 
 	mu     sync.Mutex
 	cached *document
@@ -90,7 +93,7 @@ func (s *Store) Update(change func(*Tx) error) error {
 	if err != nil || !tx.dirty {
 		return err
 	}
-	unlock, err := s.medium.lock()
+	unlock, err := s.lock()
 	if err != nil {
 		return unwritable(err)
 	}
@@ -108,6 +111,19 @@ func (s *Store) Update(change func(*Tx) error) error {
 		return unwritable(err)
 	}
 	return nil
+}
+
+func (s *Store) lock() (unlock func(), err error) {
+	s.writing.Lock()
+	release, err := s.medium.lock()
+	if err != nil {
+		s.writing.Unlock()
+		return nil, err
+	}
+	return func() {
+		release()
+		s.writing.Unlock()
+	}, nil
 }
 
 func unwritable(err error) error {

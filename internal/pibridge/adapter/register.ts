@@ -53,14 +53,8 @@ function followAgent(pi: ExtensionAPI, session: () => Session | undefined): void
     if (preparation.userWantsSummary) session()?.turns.compacting(signal);
   });
   pi.on("session_tree", () => session()?.turns.compacted());
-  pi.on("context", async (event) => {
-    await session()?.turns.counted; // pi 0.73 does not wait for message_end's handlers
-    return session()?.turns.withoutWithdrawn(event.messages);
-  });
-  pi.on("tool_call", (event) => {
-    if (session()?.turns.allows(event.toolName) ?? true) return undefined;
-    return { block: true, reason: `${event.toolName} is blocked: this loop is read-only. Report what you found.` };
-  });
+  pi.on("context", (event) => session()?.turns.beforeRequest(event.messages));
+  pi.on("tool_call", (event) => session()?.turns.gate(event.toolName));
 }
 
 function register(pi: ExtensionAPI, manifest: Manifest, session: () => Session | undefined): void {

@@ -1,6 +1,11 @@
 // Follows pi's agent: whether it is busy, which part of its work answers a loop's prompt, and how that ended.
 
-import type { ExtensionAPI, ExtensionContext, MessageEndEvent } from "@mariozechner/pi-coding-agent";
+import type {
+  ExtensionAPI,
+  ExtensionContext,
+  MessageEndEvent,
+  ToolCallEventResult,
+} from "@mariozechner/pi-coding-agent";
 import type { Activity, Outcome, Prompt, Usage } from "./protocol.ts";
 
 type Message = MessageEndEvent["message"];
@@ -51,7 +56,7 @@ export class Turns {
   /** Lines for the context, which wait because pi 0.73 would steer a running turn with them. */
   private lines: string[] = [];
   /** Settles when the last response has been counted. */
-  counted: Promise<void> = Promise.resolve();
+  private counted: Promise<void> = Promise.resolve();
   /** Until then, pi's being idle does not mean that it has finished. */
   private holdUntil = 0;
   private timer: NodeJS.Timeout | undefined;
@@ -77,8 +82,13 @@ export class Turns {
     return this.open.filter((turn) => turn.entered || !turn.steered);
   }
 
-  allows(tool: string): boolean {
-    return this.current.every((turn) => turn.allowTools?.includes(tool) ?? true);
+  /** Says whether a tool call is blocked. */
+  gate(tool: string): ToolCallEventResult | undefined {
+    if (this.current.some((turn) => turn.stopped)) {
+      return { block: true, terminate: true, reason: "Not run: this loop has reached a limit." };
+    }
+    if (this.current.every((turn) => turn.allowTools?.includes(tool) ?? true)) return undefined;
+    return { block: true, reason: `${tool} is blocked: this loop is read-only. Report what you found.` };
   }
 
   send(id: string, prompt: Prompt): boolean {
@@ -131,7 +141,7 @@ export class Turns {
     const entering = this.open.find((turn) => turn.id === turnOf(message));
     if (!entering && message.role !== "user") return;
     // A follow-up joins the same run. What has been answered by then is over.
-    for (const turn of this.open) if (turn.last?.stopReason === "stop") this.end(turn, false);
+    for (const turn of this.open) if (turn.stopped || turn.last?.stopReason === "stop") this.end(turn, false);
     if (entering) entering.entered = true;
     else for (const turn of this.open) turn.yielded = turn.entered;
     this.shared ||= !entering;
@@ -147,7 +157,8 @@ export class Turns {
     this.counted = this.listener.used(payer.id, usageOf(message)).then((goOn) => {
       if (goOn || this.shared || this.closed || payer.stopped) return;
       for (const turn of entered) turn.stopped = true;
-      this.ctx.abort();
+      // An abort would strand what the user has queued. Blocking the tools gives it the chance to come first.
+      if (!this.ctx.hasPendingMessages()) this.ctx.abort();
     });
     await this.counted;
   }
@@ -194,8 +205,10 @@ export class Turns {
     for (const turn of this.open) this.end(turn, false);
   }
 
-  /** Keeps a withdrawn prompt from the model, since its loop sends it again. */
-  withoutWithdrawn(messages: Message[]): { messages: Message[] } | undefined {
+  /** Keeps a stopped turn from making this request, and a withdrawn prompt out of it, since its loop sends it again. */
+  async beforeRequest(messages: Message[]): Promise<{ messages: Message[] } | undefined> {
+    await this.counted; // pi 0.73 does not wait for message_end's handlers
+    if (this.open.some((turn) => turn.stopped) && messages.at(-1)?.role !== "user") this.ctx.abort();
     if (this.withdrawn.size === 0) return undefined;
     return { messages: messages.filter((message) => !this.withdrawn.has(turnOf(message) ?? "")) };
   }

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/pi-loop/pi-loop/e2e/pitest"
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+// finished waits for a loop's nth record. It looks seldom, so as not to take a core from what is measured.
+func finished(box *pitest.Sandbox, n int) (loop.Run, error) {
+	for deadline := time.Now().Add(pitest.Patience); time.Now().Before(deadline); time.Sleep(time.Second) {
+		if runs, err := history(box, "1"); err != nil {
+			return loop.Run{}, err
+		} else if len(runs) >= n && runs[n-1].Status != loop.Running {
+			return runs[n-1], nil
+		}
+	}
+	return loop.Run{}, fmt.Errorf("run %d did not finish", n)
+}
+
+// subAgent alternates a loop's run, from its claim to its end, with bare pi on the same prompt.
+func subAgent(p pair) error {
+	pi, err := p.attached.StartRPC()
+	if err != nil {
+		return err
+	}
+	defer pi.Kill()
+	if _, err := pi.Type("/loop-subagent 1d check the deploy"); err != nil {
+		return err
+	}
+	var bare, ours []time.Duration
+	for round := range samples + 1 {
+		if _, err := pi.Type("/loop-fire 1"); err != nil {
+			return err
+		}
+		time.Sleep(time.Second)
+		run, err := finished(p.attached, round+1)
+		if err != nil || run.Status != loop.Succeeded {
+			return errors.Join(err, errors.New(run.ErrorMessage))
+		}
+		cmd := p.bare.Command(p.bare.Pi, "--mode", "json", "--session", filepath.Join(p.bare.Home, fmt.Sprint(round, ".jsonl")))
+		cmd.Stdin = strings.NewReader(p.attached.Requests.All()[round].Prompt())
+		began := time.Now()
+		if _, err := cmd.Output(); err != nil {
+			return err
+		}
+		if round > 0 {
+			bare, ours = append(bare, time.Since(began)), append(ours, time.Duration(run.DurationMs)*time.Millisecond)
+		}
+	}
+	report("a sub-agent run", "1.1x", "%.2fx (%.0f ms, bare %.0f ms)", median(ours)/median(bare), median(ours), median(bare))
+	return nil
+}
+
+// watch has a loop look at a file 100 times, and changes the file once.
+func watch(p pair) error {
+	const passes = 100
+	box, path := p.attached, filepath.Join(p.attached.Project, "watched")
+	pi, err := box.StartRPC()
+	if err != nil {
+		return err
+	}
+	defer pi.Kill()
+	_, err1 := pi.Type(`/loop 1s say what changed --on-change "cat watched"`)
+	err2 := os.WriteFile(path, []byte("before\n"), 0o600)
+	_, err3 := finished(box, passes/2)
+	err4 := errors.Join(os.WriteFile(path+".new", []byte("after\n"), 0o600), os.Rename(path+".new", path))
+	_, err5 := finished(box, passes)
+	report("100 passes, one change", "1 call", "model calls: %d, where a loop without the gate makes one a pass", len(box.Requests.All()))
+	return errors.Join(err1, err2, err3, err4, err5)
+}
