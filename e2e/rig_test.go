@@ -13,7 +13,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/pi-loop/pi-loop/e2e/pitest"
 	"github.com/pi-loop/pi-loop/e2e/scripted"
@@ -149,13 +148,10 @@ func (r *rig) read(name string) string {
 	return string(data)
 }
 
-// until polls for a state that no stream announces.
 func (r *rig) until(what string, done func() bool) {
 	r.t.Helper()
-	for deadline := time.Now().Add(pitest.Patience); !done(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			r.t.Fatalf("gave up waiting for %s", what)
-		}
+	if err := pitest.Poll(done); err != nil {
+		r.t.Fatalf("waiting for %s: %v", what, err)
 	}
 }
 

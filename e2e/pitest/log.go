@@ -10,6 +10,17 @@ import (
 // Patience is how long anything is waited for. It is reached only when something is broken.
 const Patience = 90 * time.Second
 
+// Poll waits for a state that no stream announces.
+func Poll(done func() bool) error {
+	for deadline, pause := time.Now().Add(Patience), time.Millisecond; !done(); pause = min(2*pause, 50*time.Millisecond) {
+		if time.Now().After(deadline) {
+			return errors.New("it did not come in time")
+		}
+		time.Sleep(pause)
+	}
+	return nil
+}
+
 // A Log collects values, and lets others wait for them. The zero Log is ready.
 type Log[T any] struct {
 	mu      sync.Mutex

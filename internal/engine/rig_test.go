@@ -22,7 +22,10 @@ import (
 	"github.com/pi-loop/pi-loop/settings"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	time.Local = time.UTC // days end at the same instant on every machine
+	goleak.VerifyTestMain(m)
+}
 
 // A world is a store and a wall clock, on virtual time that starts at midnight UTC on 1 January 2000.
 type world struct {

@@ -2,6 +2,8 @@ package ops_test
 
 import (
 	"maps"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -152,4 +154,67 @@ func FuzzParseCreate(f *testing.F) {
 			t.Errorf("%q gave %q", line, v.Details())
 		}
 	})
+}
+
+func TestSubAgentAndBudgetRefusals(t *testing.T) {
+	s := service(t)
+	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
+	t.Setenv("HOME", t.TempDir())
+	if err := os.Symlink(t.TempDir(), filepath.Join(s.Dir, "link")); err != nil {
+		t.Fatal(err)
+	}
+	for options, want := range map[string]string{
+		"--subagent --success-criteria (": "not a valid regular expression", "--subagent --failure-criteria [a-": "failure criteria",
+		"--max-cost -1": "above zero", "--daily-cost two": "above zero", "--total-cost NaN": "above zero", "--max-cost 0": "above zero",
+		"--max-tokens 5k": "whole number", "--max-turns -2": "whole number", "--subagent --iteration-timeout 0": "above zero",
+		"--subagent --iteration-timeout -5": "not a duration", "--when true --gate-timeout 30": "not a duration", "--gate-timeout 1m": "the loop has none",
+		"--subagent --state-file ../x": "outside the project", "--subagent --state-file /etc/x": "outside the project",
+		"--subagent --state-file link/x": "outside the project", "--subagent --state-file ~/x": "outside the project",
+		"--subagent --runner ./missing": "is missing", "--subagent --runner sh --max-cost 1": "cannot enforce a dollar limit",
+		"--subagent --runner sh --max-tokens 9": "cannot enforce --max-tokens", "--subagent --runner sh --read-only": "cannot enforce --read-only",
+		"--subagent --tools *": "not a tool's name", "--goal g": "only a sub-agent loop", "--exec true --subagent": "not both",
+		"--exec true --read-only": "calls a model", "--exec true --daily-cost 1": "calls a model", "--iteration-timeout 5m": "sub-agent or --exec",
+	} {
+		if _, err := create(s, "5m p "+options); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", options, err, want)
+		}
+	}
+	v, err := create(s, "5m p --subagent --iteration-timeout 90000 --daily-cost $2.50 --state-file "+filepath.Join(s.Dir, "a", "b"))
+	if err != nil || v.ID != "1" || v.SubAgent.IterationTimeoutMs != 90000 || v.DailyCostUSD != 2.5 {
+		t.Errorf("got %+v, %v", v.Loop, err)
+	}
+}
+
+func TestAModelCannotLoosenTheUsersLimits(t *testing.T) {
+	s := service(t)
+	if _, err := create(s, "5m p --subagent --max-tokens 100 --daily-cost 2 --iteration-timeout 1m --tools read,bash --read-only"); err != nil {
+		t.Fatal(err)
+	}
+	for _, step := range []struct {
+		name, value string
+		allowed     bool
+	}{
+		{"subAgentMaxTokens", "101", false}, {"subAgentMaxTokens", "none", false}, {"subAgentMaxTokens", "50", true}, {"subAgentMaxTokens", "60", false},
+		{"dailyCostUsd", "2.5", false}, {"dailyCostUsd", "2", true}, {"subAgentIterationTimeoutMs", "60001ms", false},
+		{"subAgentIterationTimeoutMs", "default", false}, {"tools", "read,write", false}, {"tools", "read", true},
+		{"readOnly", "false", false}, {"isolation", "in-process", false}, {"maxTurns", "5", true}, {"maxTurns", "50", true}, {"goal", "new", true},
+	} {
+		if _, err := s.Report("1", ops.Progress{Changes: ops.Values{step.name: step.value}}); (err == nil) != step.allowed {
+			t.Errorf("%s %s: %v", step.name, step.value, err)
+		}
+	}
+	_, err1 := s.Edit("1", ops.Values{"maxTurns": "7"}, loop.User)
+	if _, err2 := s.Report("1", ops.Progress{Changes: ops.Values{"maxTurns": "8"}}); err1 != nil || err2 == nil {
+		t.Errorf("once the user has set it: %v, %v", err1, err2)
+	}
+}
+
+func TestTheReplySaysHowManyRunsADay(t *testing.T) {
+	for trigger, want := range map[string]string{
+		"5m": "288 runs a day", "@daily": "1 run a day", "7m": "about 206 runs", "weekdays at 9am": "about 0.71 runs", "cron:1h event:e": "24 runs a day",
+	} {
+		if v, err := create(service(t), trigger+" p"); err != nil || !strings.Contains(v.Reply("created"), want) {
+			t.Errorf("%s: %v\n%s", trigger, err, v.Reply("created"))
+		}
+	}
 }
