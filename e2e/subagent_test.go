@@ -285,7 +285,7 @@ func TestAnImportedSubAgentLoopRuns(t *testing.T) {
 		contains(t, r.Requests.All()[0].Prompt(), "\ncheck upstream releases\nGoal: find a newer release\n")
 		var l loop.Loop
 		r.must(json.Unmarshal([]byte(r.cli("inspect", "6", "--json")), &l))
-		if l.LastRun.IterID != 3 || l.RunCount != 3 || l.SubAgent.TotalTokens != 50000 || l.ConsecutiveFailures != 0 {
+		if l.LastRun.IterID != 3 || l.RunCount != 3 || l.TotalTokens != 50000 || l.ConsecutiveFailures != 0 {
 			t.Errorf("got %+v", l)
 		}
 	})

@@ -63,11 +63,12 @@ type Loop struct {
 	Check         string `json:"check,omitempty"`
 	GateTimeoutMs int64  `json:"gateTimeoutMs,omitempty"`
 
-	// MaxTurns and MaxCostUSD limit one run, as SubAgent.MaxTokens does. Zero means no limit, in all four.
+	// MaxTurns and MaxCostUSD limit one run, as SubAgent.MaxTokens does. Zero means no limit, in all five.
 	MaxTurns     int     `json:"maxTurns,omitempty"`
 	MaxCostUSD   float64 `json:"maxCostUsd,omitempty"`
 	DailyCostUSD float64 `json:"dailyCostUsd,omitempty"`
 	TotalCostUSD float64 `json:"totalCostUsd,omitempty"`
+	TotalTokens  int     `json:"totalTokens,omitempty"`
 	// ModelLimits names the limits that the model set, and so may raise. All others are the user's.
 	ModelLimits []string `json:"modelLimits,omitempty"`
 
@@ -210,10 +211,8 @@ type SubAgent struct {
 	Worktree bool     `json:"worktree,omitempty"`
 	// Cwd is a folder in the project for the child to start in.
 	Cwd string `json:"cwd,omitempty"`
-	// MaxTokens limits one run, and TotalTokens all of them. MaxIterations limits RunCount. These three hold for a
-	// loop in the chat too.
+	// MaxTokens limits one run, and MaxIterations the loop's RunCount. Both hold for a loop in the chat too.
 	MaxTokens     int `json:"maxTokens,omitempty"`
-	TotalTokens   int `json:"totalTokens,omitempty"`
 	MaxIterations int `json:"maxIterations,omitempty"`
 	// IterationTimeoutMs defaults to the setting subAgent.defaultIterationTimeoutMs.
 	IterationTimeoutMs int64 `json:"iterationTimeoutMs,omitempty"`

@@ -48,7 +48,7 @@ func Enforceable(l loop.Loop) error {
 		flags   string
 		ignored bool
 	}{
-		{"--max-tokens", !can.Tokens && l.SubAgent.MaxTokens+l.SubAgent.TotalTokens > 0},
+		{"--max-tokens", !can.Tokens && l.SubAgent.MaxTokens+l.TotalTokens > 0},
 		{"--max-turns", !can.Turns && l.MaxTurns > 0},
 		{"a dollar limit", !can.Cost && l.DollarLimited()},
 		{"--tools", !can.Tools && l.SubAgent.Tools != nil},

@@ -30,8 +30,8 @@ func totalReached(l loop.Loop) string {
 	switch {
 	case reached(l.CumulativeCostUSD, l.TotalCostUSD):
 		return fmt.Sprintf("it has spent %s, and its --total-cost is %s", text.Dollars(l.CumulativeCostUSD), text.Dollars(l.TotalCostUSD))
-	case reached(float64(l.CumulativeTokens), float64(l.SubAgent.TotalTokens)):
-		return fmt.Sprintf("it has used %s tokens, and its --total-tokens is %d", text.Thousands(l.CumulativeTokens), l.SubAgent.TotalTokens)
+	case reached(float64(l.CumulativeTokens), float64(l.TotalTokens)):
+		return fmt.Sprintf("it has used %s tokens, and its --total-tokens is %d", text.Thousands(l.CumulativeTokens), l.TotalTokens)
 	}
 	return ""
 }

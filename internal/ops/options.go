@@ -121,7 +121,7 @@ var options = []Option{
 	limit(countOption("subAgentMaxIterations", "max-iterations", "pause the loop after this many runs", math.MaxInt32,
 		func(l *loop.Loop) *int { return &l.SubAgent.MaxIterations })),
 	flagOnly(forModels(countOption("totalTokens", "total-tokens", "pause the loop at this many tokens", math.MaxInt32,
-		func(l *loop.Loop) *int { return &l.SubAgent.TotalTokens }))),
+		func(l *loop.Loop) *int { return &l.TotalTokens }))),
 
 	commandOption("when", "when", "run only if this command exits 0; its output is attached", "shell: run only if it exits 0",
 		func(l *loop.Loop) *string { return &l.When }),

@@ -54,7 +54,7 @@ func (c Command) Run(ctx context.Context) (status int, err error) {
 	}
 	cmd := exec.CommandContext(ctx, self)
 	cmd.Args[0] = supervisorName
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = c.Dir, c.Stdout, c.Stderr, detached()
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = c.Dir, c.Stdout, c.Stderr, detached(nil)
 	lifeline, err := cmd.StdinPipe()
 	if err != nil {
 		return -1, err

@@ -64,7 +64,7 @@ func start() (*exec.Cmd, error) {
 		}
 	}
 	cmd := exec.Command(c.Args[0], c.Args[1:]...)
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stdout, os.Stderr, detached()
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stdout, os.Stderr, detached(c.Args)
 	stdin, err := cmd.StdinPipe()
 	if err = errors.Join(err, adoptOrphans()); err == nil {
 		err = cmd.Start()

@@ -25,7 +25,7 @@ func upgrade(l loop.Loop) loop.Loop {
 		l.Status, l.PausedBy, l.StatusReason = loop.Paused, loop.Limit, "it reached a limit ("+limit+")"
 	}
 	if l.Isolation == loop.InSubAgent {
-		l.RunCount, l.SubAgent.TotalTokens = l.IterCount, l.SubAgent.MaxTokens
+		l.RunCount, l.TotalTokens = l.IterCount, l.SubAgent.MaxTokens
 		for _, s := range []*string{&l.Prompt, &l.Goal, &l.SuccessCriteria, &l.FailureCriteria, &l.StateFile, &l.SubAgent.Model} {
 			if strings.Count(*s, `"`) == 2 && strings.HasPrefix(*s, `"`) && strings.HasSuffix(*s, `"`) {
 				*s = strings.Trim(*s, `"`)

@@ -157,7 +157,7 @@ func (s *Store) commit(tx *Tx) error {
 			return err
 		}
 	}
-	doc := &tx.doc
+	doc := new(tx.doc) // a pointer into tx would keep its base, and so every content before it
 	if err := doc.encode(); err != nil {
 		return err
 	}

@@ -8,9 +8,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/pi-loop/pi-loop/internal/store"
 	"github.com/pi-loop/pi-loop/loop"
@@ -247,4 +249,17 @@ func TestOnlyImportedCronsNeedBothDays(t *testing.T) {
 	if !entries[0].Trigger.BothDays || entries[1].Trigger.BothDays {
 		t.Errorf("got %+v and %+v", entries[0].Trigger, entries[1].Trigger)
 	}
+}
+
+func TestEarlierContentsAreNotKeptInMemory(t *testing.T) {
+	s := store.Memory()
+	must(t, add(s))
+	first := weak.Make(&load(t, s)[0])
+	for n := range 3 {
+		must(t, change(s, "1", func(l *loop.Loop) { l.FireCount = n }))
+	}
+	if runtime.GC(); first.Value() != nil {
+		t.Error("the store still holds its first content")
+	}
+	runtime.KeepAlive(s)
 }

@@ -2,14 +2,19 @@ package proc
 
 import (
 	"os"
+	"slices"
 	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
 )
 
-func detached() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_NO_WINDOW}
+func detached(args []string) *syscall.SysProcAttr {
+	attr := &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_NO_WINDOW}
+	if len(args) > 0 && slices.Equal(args, Shell(args[len(args)-1])) { // cmd does not undo Go's escaping of quotes
+		attr.CmdLine = `cmd /d /s /c "` + args[len(args)-1] + `"`
+	}
+	return attr
 }
 
 func terminate(p *os.Process) { _ = p.Kill() }
