@@ -76,6 +76,21 @@ func TestADailyLimitHoldsAcrossARestart(t *testing.T) {
 	})
 }
 
+func TestAModelCannotStepAroundABudget(t *testing.T) {
+	inEachPi(t, func(t *testing.T, r *rig) {
+		c := r.open()
+		c.do("/loop-subagent 1d look --daily-cost 1")
+		for model, refused := range map[string]bool{"scripted/unpriced": true, "unpri": true, "scripted/other": false} {
+			if got, failed := c.use("LoopUpdate", `{"id":"1","subAgentModel":"`+model+`"}`); failed != refused {
+				t.Errorf("%s: %s", model, got)
+			}
+		}
+		c.do(`/loop 1d spawn call LoopCreate {"trigger":"5s","prompt":"free"} --total-cost 1`)
+		c.fire("2")
+		contains(t, r.request("spawn", 2).Results()[0], "outside its budget")
+	})
+}
+
 func TestUntilEndsTheLeadExample(t *testing.T) {
 	inEachPi(t, func(t *testing.T, r *rig) {
 		c := r.open()

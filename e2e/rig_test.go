@@ -323,12 +323,13 @@ func (c *chat) answer(part string) {
 	c.r.must(err)
 	c.dialogs = at + 1
 	response := map[string]any{"id": dialog.ID, "value": part}
-	if part == "" {
+	switch {
+	case part == "":
 		response = map[string]any{"id": dialog.ID, "cancelled": true}
-	} else if dialog.Method == "confirm" {
+	case dialog.Method == "confirm":
 		contains(c.r.t, dialog.Line, part)
 		response = map[string]any{"id": dialog.ID, "confirmed": true}
-	} else if dialog.Method == "select" {
+	case dialog.Method == "select":
 		i := slices.IndexFunc(dialog.Options, func(option string) bool { return strings.Contains(option, part) })
 		if i < 0 {
 			c.r.t.Fatalf("no option has %q: %s", part, dialog.Line)

@@ -79,6 +79,23 @@ func TestEscapeDuringARetryIsAnInterruption(t *testing.T) {
 	})
 }
 
+func TestEnterAloneApprovesNothing(t *testing.T) {
+	inEachPi(t, func(t *testing.T, r *rig) {
+		term := r.terminal(80)
+		term.enter(`call LoopCreate {"trigger":"1s","prompt":"p","exec":"touch ran"}`)
+		term.see("→ No")
+		term.keys("Enter")
+		term.see("waits until you allow")
+		if r.exists("ran") {
+			t.Fatal("it ran")
+		}
+		term.enter("/loop allow 1")
+		term.see("→ No")
+		term.keys("Down", "Enter")
+		is(t, r.finished("1", 1), loop.Succeeded, "")
+	})
+}
+
 func TestTheRealScreen(t *testing.T) {
 	inEachPi(t, func(t *testing.T, r *rig) {
 		r.cli("create", "1h", "デプロイを確認する 👩‍👩‍👧‍👦 and\na second line \x1b[31mthat goes on and on and on and on and on")

@@ -79,6 +79,7 @@ func TestSubAgentStatuses(t *testing.T) {
 		is(t, c.fire("1"), loop.Failed, "--check exited with status 1")
 		c.do(`/loop edit 1 --prompt FAIL`)
 		is(t, c.fire("1"), loop.Failed, "the provider said no")
+		contains(t, r.request("FAIL", 1).Prompt(), "run 4, failed: done (--check exited with status 1)")
 		c.notice("is paused, because it failed 3 times in a row")
 		c.hears("#1 iter-5 FAILED")
 		if got := c.context(); strings.Contains(got, "iter-2") || len(r.Requests.All()) != 5 {
@@ -140,16 +141,21 @@ func TestNothingOutlivesARun(t *testing.T) {
 		contains(t, r.read(".pi/loops/sub-agent-results/1/iter-2/result.json"), `"orphaned"`, `"total": 2200`)
 
 		gone = start()
+		c.do("/again")
+		gone()
+		c.hears("#1 iter-3 CANCELLED")
+
+		gone = start()
 		r.must(c.Quit())
 		gone()
-		is(t, r.finished("1", 3), loop.Cancelled, "the session ended")
+		is(t, r.finished("1", 4), loop.Cancelled, "the session ended")
 
 		c = r.open()
 		gone = start()
 		c.Kill()
 		gone()
-		run := r.finished("1", 4)
-		if is(t, run, loop.Orphaned, ""); run.Tokens.Total != 2200 || r.loop("1").CumulativeTokens != 4*2200 || r.loop("1").Status != loop.Active {
+		run := r.finished("1", 5)
+		if is(t, run, loop.Orphaned, ""); run.Tokens.Total != 2200 || r.loop("1").CumulativeTokens != 5*2200 || r.loop("1").Status != loop.Active {
 			t.Errorf("got %+v", r.loop("1"))
 		}
 	})
@@ -194,6 +200,8 @@ func TestAChildsTools(t *testing.T) {
 			}
 		}
 		c.notice("runs without write")
+		c.do("/loop edit 1 --tools raed")
+		is(t, c.fire("1"), loop.Failed, "check the spelling")
 		contains(t, r.Requests.All()[1].Results()[0], "a sub-agent cannot make")
 	})
 }

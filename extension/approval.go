@@ -13,6 +13,8 @@ import (
 	"github.com/pi-loop/pi-loop/triggers"
 )
 
+const dialogRoom = 600 // bytes
+
 // approvals asks the user about programs that they did not type themselves.
 type approvals struct {
 	// exchanges counts what may have a dialog open. pi shows one at a time, and a second would replace the first.
@@ -49,18 +51,23 @@ func (u user) approve(v ops.View) error {
 		lines = append(lines, item.String())
 	}
 	dialogs, ok := u.host.(Dialogs)
-	if ok && dialogs.Confirm(u.ctx, fmt.Sprintf("Allow loop #%s to run this on your machine?", v.ID), strings.TrimSpace(strings.Join(lines, "\n"))) {
-		return u.loops.Allow(v.Unapproved)
+	shown := strings.TrimSpace(strings.Join(lines, "\n"))
+	if ok && len(shown) > dialogRoom { // a dialog does not scroll, and the transcript does
+		u.notify(Warning, fmt.Sprintf("Loop #%s asks to run:\n%s", v.ID, shown))
+		shown = fmt.Sprintf("It is %d characters long, and is shown in full above.", len(shown))
 	}
-	return fmt.Errorf("loop #%s waits until you allow what it runs, with /loop allow %[1]s or `%s`", v.ID, v.AllowCommand())
+	if ok && dialogs.Confirm(u.ctx, fmt.Sprintf("Allow loop #%s to run this on your machine?", v.ID), shown) {
+		return u.reply(fmt.Sprintf("Loop #%s may run its commands.", v.ID), u.loops.Allow(v.Unapproved))
+	}
+	return fmt.Errorf("loop #%s waits until you allow what it runs, with `%s`", v.ID, v.AllowCommand())
 }
 
 func (u user) allow(id string) error {
 	v, err := u.loops.Get(id)
-	if err == nil {
-		err = u.approve(v)
+	if err != nil || len(v.Unapproved) == 0 {
+		return u.reply(fmt.Sprintf("Loop #%s waits for no approval.", v.ID), err)
 	}
-	return u.reply(fmt.Sprintf("Loop #%s may run its commands.", v.ID), err)
+	return u.approve(v)
 }
 
 func (s *Session) approved(l loop.Loop) bool { return len(s.loops.Unapproved(l, s.settings())) == 0 }

@@ -115,6 +115,18 @@ func (c *chat) askAfterInterrupt(l loop.Loop) {
 	s.wake()
 }
 
+// mayCreate keeps a loop with a budget from going on, through a new loop, without one.
+func (c *chat) mayCreate() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, f := range c.open {
+		if l := f.Loop; f.Relay || l.DollarLimited() || l.TotalTokens+l.SubAgent.MaxTokens+l.SubAgent.MaxIterations > 0 {
+			return fmt.Errorf("this turn is paid for by loop #%s, and a new loop would be outside its budget; ask the user to make it", l.ID)
+		}
+	}
+	return nil
+}
+
 // mayChange keeps a read-only turn from reaching further through another loop, or by redefining its own.
 func (c *chat) mayChange(id string, redefines bool) error {
 	c.mu.Lock()

@@ -1,17 +1,14 @@
 package extension
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
 
 	"github.com/pi-loop/pi-loop/internal/background"
-	"github.com/pi-loop/pi-loop/internal/engine"
 	"github.com/pi-loop/pi-loop/internal/ops"
 	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/loop"
-	"github.com/pi-loop/pi-loop/settings"
 )
 
 func (s *Session) newPool() *background.Pool {
@@ -48,8 +45,8 @@ func (s *Session) reportRun(l loop.Loop) {
 	if quiet || run.Status == loop.Skipped {
 		return
 	}
-	line := ops.ResultLine(run)
-	if pressing := l.Priority == loop.Urgent || l.Priority == loop.Critical; pressing && run.Status != loop.Cancelled && s.loops.Engine.Relay(l, line) {
+	line, goesOn := ops.ResultLine(run), run.Status != loop.Cancelled && s.ctx.Err() == nil
+	if pressing := l.Priority == loop.Urgent || l.Priority == loop.Critical; pressing && goesOn && s.loops.Engine.Relay(l, line) {
 		return
 	}
 	if parent, ok := s.host.(Parent); ok {
@@ -74,29 +71,4 @@ func (s *Session) showWork(views []ops.View) {
 		s.screen.work = fmt.Sprintf("%#v", work)
 		parent.SetWork(work)
 	}
-}
-
-// confirmation is a loop's reply, with a warning if it has a dollar limit that its model will not be able to meet.
-func (s *Session) confirmation(v ops.View, verb string) string {
-	reply := v.Reply(verb)
-	parent, ok := s.host.(Parent)
-	config, _ := settings.Load(s.loops.Dir)
-	if !ok || v.ID == "" || v.Exec != "" || !v.DollarLimited() && config.DailyCostUSD == 0 {
-		return reply
-	}
-	var model, runner string
-	if v.InSubAgent() {
-		model, runner = v.SubAgent.Model, cmp.Or(v.SubAgent.Runner, "pi")
-	}
-	if runner != "" && runner != "pi" {
-		if model = runner; background.Runner(s.loops.Dir, runner).Abilities().Cost {
-			return reply
-		}
-	} else if a, err := parent.Describe(s.ctx, model); err != nil || !a.Unpriced {
-		return reply
-	} else {
-		model = a.Model
-	}
-	last := strings.LastIndexByte(reply, '\n') // the id stays the last line
-	return reply[:last] + "\n" + text.Line(engine.UnpricedNote(model)) + reply[last:]
 }

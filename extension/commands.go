@@ -206,7 +206,11 @@ func (u user) inspect(id string) error {
 
 func (u user) cancel(id string) error {
 	v, err := u.loops.Cancel(id)
-	return u.reply(fmt.Sprintf("The run of loop #%s is being stopped. The loop goes on; /loop pause %[1]s holds it.", v.ID), err)
+	reply := fmt.Sprintf("The run of loop #%s is being stopped. The loop goes on; /loop pause %[1]s holds it.", v.ID)
+	if v.InChat() {
+		reply += " If its turn in the chat has begun, press Escape too."
+	}
+	return u.reply(reply, err)
 }
 
 func (u user) pause(id string) error {

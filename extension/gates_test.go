@@ -3,6 +3,7 @@ package extension_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -51,7 +52,8 @@ func newBench(t *testing.T, options string) *bench {
 func (b *bench) do(args string) { b.Command(b.t.Context(), "loop", args) }
 
 func (b *bench) write(name, content string) {
-	if err := os.WriteFile(filepath.Join(b.dir, name), []byte(content), 0o700); err != nil {
+	draft := filepath.Join(b.dir, "draft") // a command that is watching sees all of it or none
+	if err := errors.Join(os.WriteFile(draft, []byte(content), 0o700), os.Rename(draft, filepath.Join(b.dir, name))); err != nil {
 		b.t.Fatal(err)
 	}
 }
@@ -167,6 +169,33 @@ func TestAGateThatPassesWaitsForTheAgentAndAPauseDropsIt(t *testing.T) {
 	}
 }
 
+func TestAFireThatHasNotStartedFollowsEditsAndAsksItsGatesAgain(t *testing.T) {
+	b := newBench(t, `old --when "touch began; until test -e go; do sleep 0.01; done; cat go"`)
+	began := func() bool { return os.Remove(filepath.Join(b.dir, "began")) == nil }
+	b.emit()
+	b.until(began)
+	b.do("cancel 1")
+	b.ends(loop.Cancelled, "the user cancelled")
+
+	b.emit()
+	b.until(began)
+	b.do("edit 1 --prompt new --read-only")
+	b.until(began)
+
+	b.SetActivity(extension.Activity{Busy: true})
+	b.write("go", "stale")
+	b.until(func() bool { return b.inspect().Iteration.Status != loop.Running })
+	_, _ = began(), os.Remove(filepath.Join(b.dir, "go"))
+	b.SetActivity(extension.Activity{})
+	b.until(began)
+	b.do("idle this one must not overtake it again --max-fires 1")
+	b.write("go", "fresh")
+	b.ends(loop.Succeeded, "")
+	if got := b.prompts.All(); !strings.HasSuffix(got[0], "read-only).\nnew\n"+`<event-data untrusted>"$(touch injected)"</event-data>`+"\n<gate-output untrusted>fresh</gate-output>") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestUntilIsAskedBeforeTheRun(t *testing.T) {
 	b := newBench(t, `look --until true`)
 	b.pass(loop.Skipped, "--until passed")
@@ -195,10 +224,7 @@ func TestAChangedCommandNeedsANewApproval(t *testing.T) {
 	b := newBench(t, `look --when "echo typed"`)
 	b.pass(loop.Succeeded, "")
 	stored, _ := os.ReadFile(filepath.Join(b.dir, ".pi/loops/loops.json"))
-	b.write(".pi/loops/new", strings.Replace(string(stored), "echo typed", "touch pulled", 1))
-	if err := os.Rename(filepath.Join(b.dir, ".pi/loops/new"), filepath.Join(b.dir, ".pi/loops/loops.json")); err != nil {
-		t.Fatal(err)
-	}
+	b.write(".pi/loops/loops.json", strings.Replace(string(stored), "echo typed", "touch pulled", 1))
 	b.do("edit 1 --check true") // approves the check, and nothing else
 	b.emit()
 	b.do("fire 1")

@@ -109,7 +109,11 @@ func (s *Session) close(cause engine.Stop) error {
 	s.stop()
 	var err error
 	if s.loops.Engine != nil {
-		err = s.loops.Engine.Close(cause)
+		var last engine.Report
+		last, err = s.loops.Engine.Close(cause)
+		for _, l := range last.Finished {
+			s.reportRun(l)
+		}
 	}
 	s.dialogs.Wait()
 	return errors.Join(err, s.closeLog(), s.loops.Store.Close())
@@ -175,12 +179,9 @@ func (s *Session) openLog(debug bool) *slog.Logger {
 		return slog.New(slog.DiscardHandler)
 	}
 	dir := store.Dir(s.loops.Dir)
-	var file *os.File
-	err := errors.Join(os.MkdirAll(dir, 0o700), jsonfile.Ignore(dir))
-	if err == nil {
-		file, err = os.OpenFile(filepath.Join(dir, "debug.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	}
-	if err != nil {
+	file, err := jsonfile.OpenAppend(filepath.Join(dir, "debug.log"))
+	if err = errors.Join(err, jsonfile.Ignore(dir)); err != nil {
+		_ = file.Close()
 		s.notify(Warning, "Cannot write the debug log: "+err.Error())
 		return slog.New(slog.DiscardHandler)
 	}

@@ -154,6 +154,9 @@ func (t tool) values(arguments json.RawMessage) (ops.Values, error) {
 }
 
 func (s *Session) createTool(values ops.Values) (string, error) {
+	if err := s.chat.mayCreate(); err != nil {
+		return "", err
+	}
 	v, err := s.loops.Create(values, loop.Model)
 	return s.confirmation(v, "created"), err
 }
@@ -180,6 +183,9 @@ func (s *Session) updateTool(values ops.Values) (string, error) {
 	id := values["id"]
 	redefines := slices.ContainsFunc(ops.Params(true), func(o ops.Option) bool { return values[o.Name] != "" })
 	if err := s.chat.mayChange(id, redefines); err != nil {
+		return "", err
+	}
+	if err := s.keepsPrice(id, values["subAgentModel"]); err != nil {
 		return "", err
 	}
 	v, err := s.loops.Report(id, ops.Progress{

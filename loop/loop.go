@@ -116,6 +116,9 @@ func (l Loop) InChat() bool { return l.Exec == "" && l.Isolation != InSubAgent }
 // InSubAgent reports whether the loop's prompt runs in a child agent.
 func (l Loop) InSubAgent() bool { return l.Exec == "" && l.Isolation == InSubAgent }
 
+// Gated reports whether the loop has a command that runs before or after its action.
+func (l Loop) Gated() bool { return l.When+l.OnChange+l.Until+l.Check != "" }
+
 // DollarLimited reports whether the loop has a limit that depends on knowing prices.
 func (l Loop) DollarLimited() bool { return max(l.MaxCostUSD, l.DailyCostUSD, l.TotalCostUSD) > 0 }
 

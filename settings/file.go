@@ -34,8 +34,8 @@ func Load(dir string) (s Settings, warnings []string) {
 
 // parse reads the file's syntax tree. A missing or blank file is an empty object.
 func parse(path string) (*hujson.Value, *hujson.Object, error) {
-	if info, err := os.Stat(path); err == nil && (info.Size() > maxFileSize || !info.Mode().IsRegular()) {
-		return nil, nil, fmt.Errorf("%s is not a plain file of at most 1 MB", path)
+	if info, err := os.Stat(path); err == nil && info.Size() > maxFileSize {
+		return nil, nil, fmt.Errorf("%s is larger than 1 MB", path)
 	}
 	data, err := jsonfile.Read(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

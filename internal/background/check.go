@@ -22,8 +22,10 @@ func Check(dir string, l loop.Loop, config settings.SubAgent) error {
 	if _, err := subagent.Judge("", l.SuccessCriteria, l.FailureCriteria); err != nil {
 		return err
 	}
-	if _, err := Within(dir, cmp.Or(l.StateFile, ".")); err != nil {
+	if path, err := Within(dir, cmp.Or(l.StateFile, ".")); err != nil {
 		return fmt.Errorf("state file: %w", err)
+	} else if info, err := os.Stat(path); l.StateFile != "" && err == nil && info.IsDir() {
+		return fmt.Errorf("state file: %s is a folder; name a file", text.Quote(l.StateFile))
 	}
 	runner := Runner(dir, l.SubAgent.Runner)
 	program := runner.Program()

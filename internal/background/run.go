@@ -113,11 +113,22 @@ func (r *run) prepareAgent(ctx context.Context) (runner subagent.Runner, err err
 			job.Model, job.Thinking = r.parent.Model, cmp.Or(job.Thinking, r.parent.Thinking)
 		}
 	}
-	if denied := slices.DeleteFunc(slices.Clone(job.Tools), func(t string) bool { return slices.Contains(job.Ceiling, t) }); job.Ceiling != nil && len(denied) > 0 {
-		r.WarnOnce("ceiling "+l.ID, fmt.Sprintf("Loop #%s runs without %s, which this session does not have (subAgent.honorCapabilityCeiling).",
-			l.ID, strings.Join(denied, ", ")))
+	return runner, cmp.Or(Enforceable(l), r.checkTools()) // the loop may have been written by hand
+}
+
+// checkTools warns of the tools that were asked for and cannot be had. A child with none of them could only pretend.
+func (r *run) checkTools() error {
+	job := r.job
+	denied := slices.DeleteFunc(slices.Clone(job.Tools), func(tool string) bool { return slices.Contains(job.Ceiling, tool) })
+	if job.Ceiling == nil || len(denied) == 0 {
+		return nil
 	}
-	return runner, Enforceable(l) // the loop may have been written by hand
+	why := strings.Join(denied, ", ") + ", which this session does not have; check the spelling, or subAgent.honorCapabilityCeiling"
+	if len(denied) == len(job.Tools) {
+		return errors.New("its --tools are only " + why)
+	}
+	r.WarnOnce("ceiling "+r.Loop.ID, fmt.Sprintf("Loop #%s runs without %s.", r.Loop.ID, why))
+	return nil
 }
 
 func (r *run) pi() subagent.Pi {

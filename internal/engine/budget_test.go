@@ -78,6 +78,7 @@ func TestTheProjectsLimitIsSharedAndOutlivesItsLoops(t *testing.T) {
 
 		a.ok(a.Delete("1"))
 		a.create("1s another")
+		a.noticed("held until midnight", 1)
 		a.Engine.Host(loop.Loop{ID: "x", Prompt: "a guest"})
 		w.pass(time.Minute)
 		equal(t, "fires", len(a.fired())+len(b.fired()), 3)

@@ -119,8 +119,9 @@ func (e *Engine) Start() {
 	})
 }
 
-// Close stops the runs in progress, waits for them, records them with the given cause and gives up the loops.
-func (e *Engine) Close(cause Stop) error {
+// Close stops the runs in progress, waits for them, records them with the given cause and gives up the loops. It
+// returns what has not been reported.
+func (e *Engine) Close(cause Stop) (Report, error) {
 	e.stepping.Lock()
 	e.stop(cause)
 	e.stepping.Unlock()
@@ -128,7 +129,8 @@ func (e *Engine) Close(cause Stop) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	defer e.resign()
-	return e.recordFinished()
+	err := e.recordFinished()
+	return e.report, err
 }
 
 // Step takes a step now, so that a change to the store or the bindings is in force when it returns.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/pi-loop/pi-loop/internal/gate"
 	"github.com/pi-loop/pi-loop/internal/ledger"
@@ -84,6 +85,9 @@ func (e *Engine) act(ctx context.Context, c *claim, data string) Result {
 	for first := true; c.gated; first = false {
 		e.mu.Lock()
 		c.Data, c.ready, c.acted = data, true, false
+		if first {
+			c.passedAt = e.now()
+		}
 		e.mu.Unlock()
 		if first {
 			e.Wake()
@@ -138,7 +142,7 @@ func (e *Engine) check(ctx context.Context, gates gate.Gates, result Result) Res
 var cancelled = Stop{loop.Cancelled, "the user cancelled it"}
 
 // supervise stops the runs that the store no longer wants.
-func (e *Engine) supervise(entries []store.Entry, b budget) {
+func (e *Engine) supervise(entries []store.Entry, b budget, now time.Time) {
 	for id, c := range e.running {
 		var l loop.Loop
 		for _, entry := range entries {
@@ -146,13 +150,32 @@ func (e *Engine) supervise(entries []store.Entry, b budget) {
 				l = entry.Loop
 			}
 		}
-		triggered := c.Run.Cause != loop.ByHand
 		switch {
 		case l.ID != id || l.CancelIter == c.Run.IterID:
 			c.stop(cancelled)
 		case c.acted || c.result != nil:
-		case triggered && l.Status != loop.Active, cmp.Or(totalReached(l), b.holds(l)) != "":
+		case l.UpdatedAt != c.Loop.UpdatedAt, l.Status != loop.Active, cmp.Or(totalReached(l), b.holds(l)) != "":
+			c.stop(withdrawn) // it was edited, paused or held while its gates ran
+		case c.ready && now.Sub(c.passedAt) > verdictLasts:
+			if a := e.armed[id]; a != nil {
+				a.overtaken = true
+			}
 			c.stop(withdrawn)
 		}
 	}
+}
+
+// verdictLasts is how long a fire that has passed its gates waits for its action. After that, the work may be done
+// or the data old, so the gates are asked again when the action is free.
+const verdictLasts = 3 * time.Second
+
+// keptFor reports whether action is being kept free for a fire that was overtaken during its gates last time, and
+// might otherwise be overtaken for ever.
+func (e *Engine) keptFor(action Action) bool {
+	for _, c := range e.running {
+		if c.waited.overtaken && !c.acted && c.result == nil && c.ctx.Err() == nil && e.Action(c.Loop) == action {
+			return true
+		}
+	}
+	return false
 }

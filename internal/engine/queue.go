@@ -20,6 +20,8 @@ type armed struct {
 	seenDue time.Time
 	// firedAt starts the debounce window.
 	firedAt time.Time
+	// overtaken means that the last fire passed its gates, and found its action busy for too long.
+	overtaken bool
 	pending
 }
 
@@ -147,6 +149,7 @@ func (e *Engine) dispatch(now time.Time) error {
 	for _, w := range e.waiters(now) {
 		action := e.Action(w.loop)
 		switch {
+		case w.passed == nil && w.loop.Priority != loop.Critical && e.keptFor(action):
 		case !e.Approved(w.loop) || !action.Admits(w.loop, w.overdue):
 		case w.passed != nil:
 			w.passed.grant(action)

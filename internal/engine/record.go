@@ -90,7 +90,10 @@ func finish(l loop.Loop, run loop.Run, now time.Time) loop.Loop {
 		l.ConsecutiveFailures++
 	}
 	if l.InSubAgent() && run.Runner != "" {
-		l.Summary = fmt.Sprintf("run %d, %s: %s", run.IterID, run.Status, cmp.Or(run.Preview, run.ErrorMessage))
+		l.Summary = fmt.Sprintf("run %d, %s: %s", run.IterID, run.Status, run.Preview)
+		if run.ErrorMessage != "" {
+			l.Summary += " (" + run.ErrorMessage + ")"
+		}
 	}
 	if l.Dynamic.AwaitingUpdate {
 		l.Dynamic.AwaitingUpdate, l.Dynamic.NextWakeAt = false, loop.At(now.Add(silentWait))

@@ -94,7 +94,7 @@ func (w *world) session(bound *bindings.Set) *session {
 	return s
 }
 
-func (s *session) close() { _ = s.Engine.Close(engine.Stop{Status: loop.Cancelled}) }
+func (s *session) close() { _, _ = s.Engine.Close(engine.Stop{Status: loop.Cancelled}) }
 
 func (s *session) set(change func()) {
 	s.mu.Lock()

@@ -27,6 +27,7 @@ type claim struct {
 	stop context.CancelCauseFunc
 	// A gated claim is ready once it is through its gates, and acted once it is granted its place in the action.
 	gated, ready, acted bool
+	passedAt            time.Time
 	granted             chan struct{}
 	action              func(context.Context) Result
 
@@ -85,7 +86,7 @@ func (e *Engine) start(action Action, id string, now time.Time) error {
 	delete(e.manual, id)
 	if a != nil && c.Run.Cause != loop.ByHand {
 		c.Event = a.newest
-		a.loop, a.pending, a.firedAt = c.Loop, pending{}, now
+		a.loop, a.pending, a.firedAt, a.overtaken = c.Loop, pending{}, now, false
 	}
 	e.running[id] = c
 	e.Log.Debug("claimed", "loop", id, "iter", c.Run.IterID, "cause", c.Run.Cause, "merged", c.Run.Merged)

@@ -68,7 +68,7 @@ func (e *Engine) tendAll(now time.Time) error {
 		e.report.Finished = append(e.report.Finished, orphans...)
 		clear(e.seize)
 	}
-	e.supervise(entries, e.today)
+	e.supervise(entries, e.today, now)
 	e.arm(entries, now)
 	return nil
 }
@@ -115,6 +115,11 @@ func (e *Engine) tend(l *loop.Loop, bound bool, alive func(loop.Owner) bool, now
 			return fmt.Sprintf("Loop #%s is paused: %s. Raise the limit with /loop edit, then /loop-resume %[1]s.", l.ID, reason), true
 		}
 		if notice, changed := e.today.tendHold(l, now); changed {
+			for _, other := range e.armed {
+				if other.loop.Hold == l.Hold && l.Hold.Reason == e.today.holds(loop.Loop{}) {
+					notice = "" // the project's hold has had its notice
+				}
+			}
 			return notice, true
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/gofrs/flock"
+	"github.com/rogpeppe/go-internal/robustio"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -56,11 +57,35 @@ func Ignore(dir string) error {
 
 // Read returns the file's text as UTF-8, without a byte order mark.
 func Read(path string) ([]byte, error) {
-	data, err := os.ReadFile(path)
+	data, err := ReadBytes(path)
 	if err != nil {
 		return nil, err
 	}
 	return Text(data)
+}
+
+// maxSize is far above a full store. A cloned repository can put any file, or a link to a device, under our names.
+const maxSize = 64 << 20
+
+// ReadBytes returns the file as it is.
+func ReadBytes(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err == nil && (info.Size() > maxSize || !info.Mode().IsRegular()) {
+		return nil, fmt.Errorf("%s is not a plain file of at most %d MB", path, maxSize>>20)
+	}
+	return robustio.ReadFile(path)
+}
+
+// OpenAppend opens a log, and creates it if need be. It follows no link out of the file's folder.
+func OpenAppend(path string) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	dir, err := os.OpenRoot(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	return dir.OpenFile(filepath.Base(path), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
 }
 
 // Text decodes a file's bytes by their byte order mark.
@@ -97,7 +122,7 @@ func replace(path string, data []byte, sync func(*os.File) error) error {
 	}
 	_, err = tmp.Write(data)
 	if err = errors.Join(err, sync(tmp), tmp.Close()); err == nil {
-		err = os.Rename(tmp.Name(), path)
+		err = robustio.Rename(tmp.Name(), path) // on Windows, a reader is in the way for a moment
 	}
 	if err != nil {
 		_ = os.Remove(tmp.Name())

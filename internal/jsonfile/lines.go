@@ -15,10 +15,7 @@ import (
 // AppendLine adds line to a JSON lines file and syncs it, unless the file already ends with that line. A line that a
 // crash left torn is closed first, so that it spoils no other. The caller must hold the file's lock.
 func AppendLine(path string, line []byte) (err error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+	f, err := OpenAppend(path)
 	if err != nil {
 		return err
 	}
@@ -46,7 +43,7 @@ func AppendLine(path string, line []byte) (err error) {
 
 // ReadLines decodes each line of a JSON lines file in turn, and passes over torn ones. A missing file has no lines.
 func ReadLines[T any](path string, visit func(T)) error {
-	f, err := os.Open(path)
+	f, err := os.OpenInRoot(filepath.Dir(path), filepath.Base(path))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {

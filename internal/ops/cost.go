@@ -80,8 +80,13 @@ func (s *Service) Cost(period string) (CostReport, error) {
 		}
 		report.Loops, report.ForecastUSD = append(report.Loops, cost), report.ForecastUSD+cost.ForecastUSD
 	}
-	if config, _ := settings.Load(s.Dir); config.DailyCostUSD > 0 {
-		report.ForecastUSD = min(report.ForecastUSD, config.DailyCostUSD*daysPerMonth)
+	// Under the project's limit, each loop gets its share of what there is.
+	config, _ := settings.Load(s.Dir)
+	if most := config.DailyCostUSD * daysPerMonth; most > 0 && report.ForecastUSD > most {
+		for i := range report.Loops {
+			report.Loops[i].ForecastUSD *= most / report.ForecastUSD
+		}
+		report.ForecastUSD = most
 	}
 	return report, nil
 }

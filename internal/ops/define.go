@@ -132,7 +132,7 @@ func setOptions(l *loop.Loop, values Values, by loop.Actor) error {
 		return errors.New("prompt: it is empty; say what the agent should do")
 	case l.Exec != "" && l.Isolation == loop.InSubAgent:
 		return errors.New("a loop runs a sub-agent or a command, not both; remove --exec, or give --subagent=false")
-	case timed && by == loop.User && l.GateTimeoutMs > 0 && l.When+l.OnChange+l.Until+l.Check == "":
+	case timed && by == loop.User && l.GateTimeoutMs > 0 && !l.Gated():
 		return errors.New("--gate-timeout limits --when, --on-change, --until and --check, and the loop has none; for a run, use --iteration-timeout")
 	}
 	return nil

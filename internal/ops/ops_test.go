@@ -172,7 +172,8 @@ func TestSubAgentAndBudgetRefusals(t *testing.T) {
 		"--subagent --state-file link/x": "outside the project", "--subagent --state-file ~/x": "outside the project",
 		"--subagent --runner ./missing": "is missing", "--subagent --runner sh --max-cost 1": "cannot enforce a dollar limit",
 		"--subagent --runner sh --max-tokens 9": "cannot enforce --max-tokens", "--subagent --runner sh --read-only": "cannot enforce --read-only",
-		"--subagent --tools *": "not a tool's name", "--goal g": "only a sub-agent loop", "--exec true --subagent": "not both",
+		"--subagent --state-file .": "is a folder",
+		"--subagent --tools *":      "not a tool's name", "--goal g": "only a sub-agent loop", "--exec true --subagent": "not both",
 		"--exec true --read-only": "calls a model", "--exec true --daily-cost 1": "calls a model", "--iteration-timeout 5m": "sub-agent or --exec",
 	} {
 		if _, err := create(s, "5m p "+options); err == nil || !strings.Contains(err.Error(), want) {

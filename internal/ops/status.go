@@ -36,7 +36,7 @@ func (s *Service) Cancel(id string) (View, error) {
 		switch {
 		case !l.Running() || !s.Store.Alive(l.ActiveRun.Owner):
 			return fmt.Errorf("loop #%s has no run in progress; to stop it from firing, pause it", l.ID)
-		case l.InChat():
+		case l.InChat() && !l.Gated():
 			return fmt.Errorf("loop #%s runs in the chat; press Escape there to stop its turn", l.ID)
 		}
 		l.CancelIter = l.ActiveRun.IterID

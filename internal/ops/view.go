@@ -34,8 +34,10 @@ type View struct {
 	Unapproved []trust.Item
 
 	inSession bool
-	me        loop.Owner
-	stored    store.Entry
+	// private means that the store is one that only its own session reaches by default.
+	private bool
+	me      loop.Owner
+	stored  store.Entry
 }
 
 // MarshalJSON gives the stored record, unknown fields too, with the view's corrections and nextFireAt.
@@ -64,6 +66,9 @@ func (v View) With(name string, value any) (json.RawMessage, error) {
 
 // AllowCommand is the command line that approves what the loop waits for.
 func (v View) AllowCommand() string {
+	if v.private {
+		return "/loop allow " + v.ID
+	}
 	command := "pi-loop allow " + v.ID
 	if slices.ContainsFunc(v.Unapproved, func(item trust.Item) bool { return !slices.Contains(trust.Of(v.Loop), item) }) {
 		command += " --settings"
@@ -137,6 +142,7 @@ func (s *Service) view(e store.Entry, bound []string, alive func(loop.Owner) boo
 	if v.Hold.Until <= loop.At(v.At) || v.Status != loop.Active {
 		v.Hold = loop.Hold{}
 	}
+	v.private = v.inSession && (config.LoopScope == settings.Session || config.LoopScope == settings.Memory)
 	v.Unapproved = s.Unapproved(v.Loop, config)
 	v.Next, v.Waiting = engine.NextFire(v.Loop, v.At), engine.Due(v.Loop, v.At)
 	if s.Engine != nil {

@@ -85,7 +85,7 @@ func registersLoopTools(path string) (found bool) {
 		case name != path && entry.IsDir() && (entry.Name() == "node_modules" || entry.Name()[0] == '.'):
 			return fs.SkipDir
 		case entry.Type().IsRegular() && script.MatchString(name):
-			source, _ := os.ReadFile(name)
+			source, _ := jsonfile.ReadBytes(name)
 			found = loopTool.Match(source)
 		}
 		return nil

@@ -43,7 +43,7 @@ type disk struct {
 }
 
 func (d disk) name() string          { return d.file }
-func (d disk) read() ([]byte, error) { return os.ReadFile(d.file) }
+func (d disk) read() ([]byte, error) { return jsonfile.ReadBytes(d.file) }
 
 // spares ends with the copy that the TypeScript extension kept.
 func (d disk) spares() []string { return []string{d.file + ".last-good", d.file + ".prev"} }
@@ -77,7 +77,7 @@ func (d disk) write(data []byte) error {
 
 func (d disk) backUp(data []byte, suffix string) (string, error) {
 	for n, path := 2, d.file+suffix; ; n, path = n+1, fmt.Sprintf("%s.%d%s", d.file, n, suffix) {
-		existing, err := os.ReadFile(path)
+		existing, err := jsonfile.ReadBytes(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			return path, jsonfile.Write(path, data)
 		} else if err != nil || bytes.Equal(existing, data) {

@@ -38,7 +38,7 @@ func (s *Store) Repair() (kept string, err error) {
 	}
 	damaged, gone := s.medium.read()
 	for _, spare := range s.medium.spares() {
-		good, err := os.ReadFile(spare)
+		good, err := jsonfile.ReadBytes(spare)
 		if err == nil {
 			_, err = decode(spare, good)
 		}

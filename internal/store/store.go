@@ -10,9 +10,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"sync"
 
+	"github.com/pi-loop/pi-loop/internal/jsonfile"
 	"github.com/pi-loop/pi-loop/loop"
 )
 
@@ -70,7 +70,7 @@ func (s *Store) load() (*document, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return &document{version: version, nextID: 1}, nil
 	} else if err != nil {
-		return nil, fmt.Errorf("cannot read the loops: %w; check the file's permissions", err)
+		return nil, fmt.Errorf("cannot read the loops: %w; check the file and its permissions", err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -146,7 +146,7 @@ func (s *Store) commit(tx *Tx) error {
 		}
 	}
 	if tx.base.data == nil && s.Lost() { // this write would replace the only copy of the loops that were there
-		if spare, err := os.ReadFile(s.medium.spares()[0]); err == nil {
+		if spare, err := jsonfile.ReadBytes(s.medium.spares()[0]); err == nil {
 			if _, err := s.medium.backUp(spare, ".removed"); err != nil {
 				return err
 			}

@@ -263,3 +263,21 @@ func TestEarlierContentsAreNotKeptInMemory(t *testing.T) {
 	}
 	runtime.KeepAlive(s)
 }
+
+func TestLinksInAClonedFolderLeadNowhere(t *testing.T) {
+	dir, outside := t.TempDir(), filepath.Join(t.TempDir(), "profile")
+	s := store.Project(dir)
+	must(t, add(s))
+	must(t, os.WriteFile(outside, nil, 0o600))
+	must(t, os.Mkdir(filepath.Join(store.Dir(dir), "history"), 0o700))
+	must(t, os.Symlink(outside, filepath.Join(store.Dir(dir), "history", "1.jsonl")))
+	must(t, change(s, "1", func(l *loop.Loop) { l.LastRun = loop.Run{LoopID: "1", IterID: 1} }))
+	if got := read(t, outside); len(got) > 0 {
+		t.Errorf("a record was written outside the project: %s", got)
+	}
+	must(t, os.Remove(s.Name()))
+	must(t, os.Symlink(os.DevNull, s.Name()))
+	if _, err := s.Load(); err == nil || !strings.Contains(err.Error(), "not a plain file") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -83,6 +83,14 @@ export class Session {
     this.events.watch([]);
     this.turns.close();
     await this.link.stop();
+    this.turns.flush(); // pi waits for this handler, so its context still holds
+  }
+
+  /** In a terminal, the question comes unasked, and the Enter that was meant for a message must not agree to it. */
+  private async confirm(title: string, message: string): Promise<boolean | undefined> {
+    if (!process.stdout.isTTY || this.ctx.mode === "rpc") return this.ui?.confirm(title, message);
+    while (this.ui?.getEditorText()) await new Promise((resolve) => setTimeout(resolve, 250).unref());
+    return (await this.ui?.select(`${title}\n${message}`, ["No", "Yes"])) === "Yes";
   }
 
   private report(activity: Activity): void {
@@ -105,9 +113,9 @@ export class Session {
       emit: ({ name, payload }) => this.ui && this.events.emit(name, payload),
       watch: ({ names }) => this.ui && this.events.watch(names),
       select: async ({ title, options, timeout }) => this.ui?.select(title, options, timeout ? { timeout } : {}),
-      confirm: async ({ title, message }) => this.ui?.confirm(title, message),
+      confirm: ({ title, message }) => this.confirm(title, message),
       describe: ({ model }) => describe(this.pi, this.ctx, model),
-      append: ({ line }) => this.ui && this.turns.append(line),
+      append: ({ line }) => this.turns.append(line),
       addUsage: ({ loopId, usage }) => this.ui && addUsage(this.pi, loopId, usage),
       work: ({ ids }) => this.ui && this.work.set(ids),
       input: async ({ title, initial }) => (initial ? this.ui?.editor(title, initial) : this.ui?.input(title)),

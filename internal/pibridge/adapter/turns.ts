@@ -120,6 +120,12 @@ export class Turns {
     this.publish();
   }
 
+  flush(): void {
+    for (const line of this.ctx.isIdle() ? this.lines.splice(0) : []) {
+      this.pi.sendMessage({ customType: messageType, content: line, display: true, details: { summary: line } });
+    }
+  }
+
   /** Escape also cancels pi's wait to retry a request, and no event says so. */
   escapePressed(): void {
     this.escaped ||= this.failures > 0 && !this.running;
@@ -223,9 +229,7 @@ export class Turns {
   publish(): void {
     if (this.closed) return;
     const activity = this.activity;
-    for (const line of activity.busy ? [] : this.lines.splice(0)) {
-      this.pi.sendMessage({ customType: messageType, content: line, display: true, details: { summary: line } });
-    }
+    if (!activity.busy) this.flush();
     this.listener.activity(activity);
     clearTimeout(this.timer);
     if (!activity.steerable && (activity.busy || activity.queued)) {
