@@ -118,6 +118,15 @@ func TestPiStartsWhateverIsWrong(t *testing.T) {
 	})
 }
 
+func TestDoctorFindsNothingWrongWithAGoodInstall(t *testing.T) {
+	inEachPi(t, func(t *testing.T, r *rig) {
+		bin := t.TempDir()
+		r.must(os.Symlink(r.Pi, filepath.Join(bin, "pi")))
+		r.Env = append(r.Env, "PATH="+bin)
+		contains(t, r.cli("doctor"), "ok   pi       "+strings.TrimPrefix(filepath.Base(r.Pi), "pi-"), "ok   adapter", "ok   store")
+	})
+}
+
 func TestTwoCopiesOfTheAdapterDoNotClash(t *testing.T) {
 	inEachPi(t, func(t *testing.T, r *rig) {
 		other := t.TempDir()

@@ -16,6 +16,7 @@ import (
 
 	"github.com/pi-loop/pi-loop/extension"
 	"github.com/pi-loop/pi-loop/loop"
+	"github.com/pi-loop/pi-loop/settings"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -32,6 +33,7 @@ func (h *host) Send(_ context.Context, p extension.Prompt) (<-chan extension.Out
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.prompts = append(h.prompts, p)
+	p.OnUsage(loop.Usage{Tokens: loop.Tokens{Total: 1}, CostUSD: new(1.0), Final: true})
 	done := make(chan extension.Outcome, 1)
 	done <- extension.Outcome{Status: loop.Succeeded}
 	return done, h.refusal
@@ -46,18 +48,19 @@ func (h *host) Notify(_ extension.Level, message string) {
 type rig struct {
 	*extension.Session
 	*host
-	t *testing.T
+	t   *testing.T
+	dir string
 }
 
 func attached(t *testing.T, test func(rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		h := &host{}
-		s, err := extension.Attach(h, extension.Options{Dir: t.TempDir(), SessionID: "s"})
+		h, dir := &host{}, t.TempDir()
+		s, err := extension.Attach(h, extension.Options{Dir: dir, SessionID: "s"})
 		if err != nil {
 			t.Fatal(err)
 		}
 		defer s.Close()
-		test(rig{s, h, t})
+		test(rig{s, h, t, dir})
 	})
 }
 
@@ -123,6 +126,24 @@ func TestAFailedDeliveryIsInTheHistory(t *testing.T) {
 		}
 		if got := r.do("/loop list"); !strings.Contains(got, "unhealthy") {
 			t.Errorf("got %s", got)
+		}
+	})
+}
+
+func TestASlipInTheSettingsDoesNotLiftTheDailyLimit(t *testing.T) {
+	attached(t, func(r rig) {
+		r.do("/loop-settings dailyCostUsd 2")
+		r.do("/loop 1m spend a dollar")
+		for _, step := range []struct {
+			file  string
+			fires int
+		}{{`{"dailyCostUsd": 2 "debug": false}`, 2}, {`{"dailyCostUsd": "2 dollars"}`, 0}, {`{}`, 3}} {
+			if err := os.WriteFile(settings.Path(r.dir), []byte(step.file), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			if got := r.after(3*time.Minute + time.Second); len(got) != step.fires {
+				t.Errorf("with %s: %d fires, want %d", step.file, len(got), step.fires)
+			}
 		}
 	})
 }

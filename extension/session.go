@@ -163,6 +163,9 @@ func (s *Session) stepped(r engine.Report) {
 // loadSettings puts the file's present values in force, and gives each warning once.
 func (s *Session) loadSettings() settings.Settings {
 	config, warnings := settings.Load(s.loops.Dir)
+	if before := s.config.Load(); before != nil && config.DailyCostUnread {
+		config.DailyCostUSD = before.DailyCostUSD // a slip in an editor must not lift the limit for the night
+	}
 	s.config.Store(&config)
 	for _, warning := range warnings {
 		if !slices.Contains(s.warned, warning) {

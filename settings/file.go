@@ -24,6 +24,7 @@ func Load(dir string) (s Settings, warnings []string) {
 	s = Default()
 	_, root, err := parse(Path(dir))
 	if err != nil {
+		s.DailyCostUnread = true
 		return s, []string{err.Error() + "; the defaults apply until it is mended"}
 	}
 	for _, warning := range s.apply(root, "") {
@@ -63,6 +64,7 @@ func (s *Settings) apply(object *hujson.Object, prefix string) (warnings []strin
 		switch {
 		case known:
 			if value, err := key.parse(plain(member.Value)); err != nil {
+				s.DailyCostUnread = s.DailyCostUnread || key.Name == "dailyCostUsd"
 				warnings = append(warnings, fmt.Sprintf("%s cannot be %s; %v", key.Name, text.Quote(plain(member.Value)), err))
 			} else if key.set != nil {
 				key.set(s, value)

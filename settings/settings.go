@@ -33,7 +33,9 @@ type Settings struct {
 	UrgentFlushThresholds map[loop.Priority]time.Duration
 	// DailyCostUSD limits what all of the project's loops spend in a local day. Zero means no limit.
 	DailyCostUSD float64
-	SubAgent     SubAgent
+	// DailyCostUnread means that a fault in the file may have hidden that limit.
+	DailyCostUnread bool
+	SubAgent        SubAgent
 }
 
 // SubAgent holds the settings for loops that run in a child agent.
