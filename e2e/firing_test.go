@@ -111,7 +111,7 @@ func TestASteeringFireThatTheModelNeverSawIsSentAgainOnce(t *testing.T) {
 			t.Errorf("got %+v", run)
 		}
 		c.say("afterwards")
-		seen := slices.DeleteFunc(r.request("afterwards", 1).Messages, func(m scripted.Message) bool { return !strings.Contains(m.Text, "Loop #1 fired") })
+		seen := slices.DeleteFunc(slices.Clone(r.request("afterwards", 1).Messages), func(m scripted.Message) bool { return !strings.Contains(m.Text, "Loop #1 fired") })
 		if len(seen) != 1 {
 			t.Errorf("the model sees the fire %d times", len(seen))
 		}
