@@ -3,6 +3,7 @@ package extension
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pi-loop/pi-loop/internal/background"
@@ -67,8 +68,9 @@ func (s *Session) showWork(views []ops.View) {
 			}
 		}
 	}
-	if parent, ok := s.host.(Parent); ok && fmt.Sprintf("%#v", work) != s.screen.work {
-		s.screen.work = fmt.Sprintf("%#v", work)
+	same := slices.Equal(work, s.screen.work) && (work == nil) == (s.screen.work == nil)
+	if parent, ok := s.host.(Parent); ok && !same {
+		s.screen.work = work
 		parent.SetWork(work)
 	}
 }

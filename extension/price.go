@@ -1,7 +1,6 @@
 package extension
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,7 +33,7 @@ func (s *Session) modelNote(v ops.View) string {
 	switch runner := v.SubAgent.Runner; {
 	case v.ID == "" || v.Exec != "":
 		return ""
-	case v.InSubAgent() && !usesPi(v):
+	case v.InSubAgent() && !v.SubAgent.UsesPi():
 		if limited && !subagent.Named(runner).Abilities().Cost {
 			return engine.UnpricedNote(runner)
 		}
@@ -52,8 +51,6 @@ func (s *Session) modelNote(v ops.View) string {
 	return ""
 }
 
-func usesPi(v ops.View) bool { return cmp.Or(v.SubAgent.Runner, "pi") == "pi" }
-
 // keepsPrice refuses to move a loop that has a dollar limit of the user's to a model whose price is not known, which
 // would be as good as removing the limit.
 func (s *Session) keepsPrice(id, model string) error {
@@ -61,7 +58,7 @@ func (s *Session) keepsPrice(id, model string) error {
 	limited := slices.ContainsFunc(ops.Params(true), func(o ops.Option) bool {
 		return o.Kind == ops.Dollars && o.Value(v.Loop) != "" && !slices.Contains(v.ModelLimits, o.Name)
 	})
-	if err != nil || model == "" || !limited || !usesPi(v) {
+	if err != nil || model == "" || !limited || !v.SubAgent.UsesPi() {
 		return err
 	}
 	if parent, ok := s.host.(Parent); ok {

@@ -17,7 +17,7 @@ type screen struct {
 	width  atomic.Int64
 	lines  []string
 	status string
-	work   string
+	work   []string
 }
 
 // SetWidth says how many columns the widget has.

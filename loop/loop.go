@@ -221,6 +221,9 @@ type SubAgent struct {
 	IterationTimeoutMs int64 `json:"iterationTimeoutMs,omitempty"`
 }
 
+// UsesPi reports whether the child is pi, as it is by default.
+func (s SubAgent) UsesPi() bool { return s.Runner == "" || s.Runner == "pi" }
+
 // A Hold keeps a loop from firing until the local day ends, or its limit is raised.
 type Hold struct {
 	Until  Millis `json:"until"`

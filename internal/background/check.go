@@ -22,15 +22,14 @@ func Check(dir string, l loop.Loop, config settings.SubAgent) error {
 	if _, err := subagent.Judge("", l.SuccessCriteria, l.FailureCriteria); err != nil {
 		return err
 	}
-	if path, err := Within(dir, cmp.Or(l.StateFile, ".")); err != nil {
+	if path, err := within(dir, cmp.Or(l.StateFile, ".")); err != nil {
 		return fmt.Errorf("state file: %w", err)
 	} else if info, err := os.Stat(path); l.StateFile != "" && err == nil && info.IsDir() {
 		return fmt.Errorf("state file: %s is a folder; name a file", text.Quote(l.StateFile))
 	}
-	runner := Runner(dir, l.SubAgent.Runner)
-	program := runner.Program()
-	if _, isPi := runner.(subagent.Pi); isPi { // by default, a child is the pi that runs the loop
-		program = Program(dir, config.CustomPi())
+	program := runnerOf(dir, l).Program()
+	if l.SubAgent.UsesPi() { // by default, a child is the pi that runs the loop
+		program = anchored(dir, config.CustomPi())
 	}
 	if _, err := exec.LookPath(program); err != nil && program != "" {
 		return fmt.Errorf("the runner %s is missing or cannot be run; install it, or give its path", text.Quote(program))
@@ -40,11 +39,11 @@ func Check(dir string, l loop.Loop, config settings.SubAgent) error {
 			return fmt.Errorf("a worktree needs a git repository with a commit: %w", err)
 		}
 	}
-	return Enforceable(l)
+	return enforceable(l)
 }
 
-// Enforceable refuses a limit that the loop's runner would ignore.
-func Enforceable(l loop.Loop) error {
+// enforceable refuses a limit that the loop's runner would ignore.
+func enforceable(l loop.Loop) error {
 	can := subagent.Named(l.SubAgent.Runner).Abilities()
 	for _, limit := range []struct {
 		flags   string
@@ -63,19 +62,20 @@ func Enforceable(l loop.Loop) error {
 	return nil
 }
 
-// Runner returns the runner that a loop in the project at dir names.
-func Runner(dir, name string) subagent.Runner { return subagent.Named(Program(dir, name)) }
+func runnerOf(dir string, l loop.Loop) subagent.Runner {
+	return subagent.Named(anchored(dir, l.SubAgent.Runner))
+}
 
-// Program anchors a relative path in the project, since a child may start in another folder.
-func Program(dir, name string) string {
+// anchored resolves a program's relative path in the project, since a child may start in another folder.
+func anchored(dir, name string) string {
 	if strings.ContainsAny(name, `/\`) && !filepath.IsAbs(name) {
 		return filepath.Join(dir, name)
 	}
 	return name
 }
 
-// Within returns the full path of name, which need not exist. It fails if that, or a link on the way, leaves dir.
-func Within(dir, name string) (string, error) {
+// within returns the full path of name, which need not exist. It fails if that, or a link on the way, leaves dir.
+func within(dir, name string) (string, error) {
 	inner := name
 	if filepath.IsAbs(name) {
 		inner, _ = filepath.Rel(dir, name)

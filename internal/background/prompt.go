@@ -29,7 +29,7 @@ func (r *run) prompt() (string, error) {
 		lines = append(lines, "Goal: "+l.Goal)
 	}
 	if l.StateFile != "" {
-		path, err := Within(r.Dir, l.StateFile)
+		path, err := within(r.Dir, l.StateFile)
 		if err != nil {
 			return "", fmt.Errorf("state file: %w", err)
 		}
@@ -78,7 +78,7 @@ func (r *run) evaluate(ctx context.Context, answer string) (verdict, reason stri
 			text.Data("answer", proc.Shorten(answer, 16_000)),
 		}, "\n"),
 	}
-	if _, isPi := Runner(r.Dir, l.SubAgent.Runner).(subagent.Pi); isPi {
+	if l.SubAgent.UsesPi() {
 		job.Model = r.job.Model
 	}
 	if err := os.Mkdir(job.Folder, 0o700); err != nil {

@@ -48,7 +48,7 @@ func (r *run) carry(ctx context.Context) (result engine.Result) {
 	}
 	workDir := r.job.Dir
 	if cwd := r.Loop.SubAgent.Cwd; err == nil && cwd != "" {
-		r.job.Dir, err = Within(r.job.Dir, cwd)
+		r.job.Dir, err = within(r.job.Dir, cwd)
 	}
 	if err != nil {
 		result = engine.Ended(err)
@@ -107,13 +107,13 @@ func (r *run) prepareAgent(ctx context.Context) (runner subagent.Runner, err err
 		job.Ceiling = r.parent.Tools
 	}
 
-	runner = Runner(r.Dir, l.SubAgent.Runner)
-	if _, isPi := runner.(subagent.Pi); isPi {
+	runner = runnerOf(r.Dir, l)
+	if l.SubAgent.UsesPi() {
 		if runner = r.pi(); job.Model == "" {
 			job.Model, job.Thinking = r.parent.Model, cmp.Or(job.Thinking, r.parent.Thinking)
 		}
 	}
-	return runner, cmp.Or(Enforceable(l), r.checkTools()) // the loop may have been written by hand
+	return runner, cmp.Or(enforceable(l), r.checkTools()) // the loop may have been written by hand
 }
 
 // checkTools warns of the tools that were asked for and cannot be had. A child with none of them could only pretend.
@@ -134,7 +134,7 @@ func (r *run) checkTools() error {
 func (r *run) pi() subagent.Pi {
 	command := r.parent.Command
 	if custom := r.settings.CustomPi(); custom != "" || command == nil {
-		command = []string{Program(r.Dir, r.settings.PiBinary)}
+		command = []string{anchored(r.Dir, r.settings.PiBinary)}
 	}
 	if r.settings.HonorCapabilityCeiling && r.parent.NoExtensions {
 		return subagent.Pi{Command: slices.Concat(command, []string{"--no-extensions"})}

@@ -101,6 +101,13 @@ func (m *Meter) judge(b budget, final bool, err error) {
 	}
 }
 
+// stopped returns why the meter has stopped the run. It is zero if it has not.
+func (m *Meter) stopped() Stop {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.stop
+}
+
 // SpentOut reports whether a limit forbids another request.
 func (m *Meter) SpentOut() bool {
 	m.mu.Lock()
@@ -169,5 +176,5 @@ func (m *Meter) close() *Meter {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.recorded = false
-	return &Meter{run: m.run, unsaved: m.unsaved, stop: m.stop}
+	return &Meter{run: m.run, unsaved: m.unsaved}
 }

@@ -43,10 +43,7 @@ func (e *Engine) carry(ctx context.Context, c *claim) Result {
 	if result.Cleanup != nil {
 		defer result.Cleanup()
 	}
-	c.Meter.mu.Lock()
-	stop := c.Meter.stop
-	c.Meter.mu.Unlock()
-	if stop.Status != "" {
+	if stop := c.Meter.stopped(); stop.Status != "" {
 		result.Status, result.Error = stop.Status, stop.Reason
 	}
 	if result.NotStarted || !result.Status.Good() && !result.Status.Failure() {

@@ -39,7 +39,7 @@ func (i Item) String() string {
 // Of lists what a loop would run.
 func Of(l loop.Loop) []Item {
 	runner := ""
-	if l.InSubAgent() && l.SubAgent.Runner != "" && l.SubAgent.Runner != "pi" {
+	if l.InSubAgent() && !l.SubAgent.UsesPi() {
 		if runner = l.SubAgent.Runner; l.SubAgent.Tools != nil { // another agent takes these as permissions
 			runner += " with " + strings.Join(l.SubAgent.Tools, ",")
 		}
