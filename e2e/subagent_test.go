@@ -285,6 +285,19 @@ func TestAWorktreeIsKeptOnlyIfChanged(t *testing.T) {
 	})
 }
 
+func TestFieldsWrittenByHandReachTheChild(t *testing.T) {
+	inEachPi(t, func(t *testing.T, r *rig) {
+		r.write("web/keep", "")
+		r.cli("create", "1d", `call write {"path":"made","content":""}`, "--subagent", "--max-tokens", "9000")
+		const store = ".pi/loops/loops.json"
+		r.write(store, strings.Replace(r.read(store), `"maxTokens"`, `"cwd": "web", "thinking": "low", "maxTokens"`, 1))
+		run := r.open().fire("1")
+		if is(t, run, loop.Succeeded, ""); run.Thinking != "low" || !r.exists("web/made") {
+			t.Errorf("got %+v", run)
+		}
+	})
+}
+
 func TestAnImportedSubAgentLoopRuns(t *testing.T) {
 	inEachPi(t, func(t *testing.T, r *rig) {
 		r.must(os.CopyFS(r.Project+"/.pi", os.DirFS("../testdata/typescript-extension/.pi")))
