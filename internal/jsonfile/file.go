@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -44,6 +45,14 @@ func LockContext(ctx context.Context, path string) (unlock func(), err error) {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	return func() { _ = lock.Close() }, nil
+}
+
+// Held reports whether any process has the lock file at path. A probe that fails proves no death, and counts as held.
+func Held(path string) bool {
+	probe := flock.New(path, flock.SetFlag(os.O_RDONLY))
+	defer probe.Close()
+	free, err := probe.TryRLock()
+	return !free && !errors.Is(err, fs.ErrNotExist)
 }
 
 // Ignore keeps the folder dir out of git, unless it already has rules of its own.
@@ -92,6 +101,11 @@ func OpenAppend(path string) (*os.File, error) {
 func Text(data []byte) ([]byte, error) {
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	return data, err
+}
+
+// TextReader is [Text] for a stream.
+func TextReader(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
 // Write replaces path with data. Readers see the old content or the new, and the new survives a power cut once Write

@@ -2,14 +2,13 @@ package store
 
 import (
 	"crypto/rand"
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 
 	"github.com/gofrs/flock"
 
+	"github.com/pi-loop/pi-loop/internal/jsonfile"
 	"github.com/pi-loop/pi-loop/loop"
 )
 
@@ -71,10 +70,4 @@ func (d disk) hold(token string) (func(), error) {
 	}, nil
 }
 
-func (d disk) held(token string) bool {
-	probe := flock.New(d.tokenPath(token), flock.SetFlag(os.O_RDONLY))
-	defer probe.Close()
-	free, err := probe.TryRLock()
-	// A probe that fails for another reason proves no death, and must not orphan a live run.
-	return !free && !errors.Is(err, fs.ErrNotExist)
-}
+func (d disk) held(token string) bool { return jsonfile.Held(d.tokenPath(token)) }

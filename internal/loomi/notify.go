@@ -1,0 +1,189 @@
+package loomi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pi-loop/pi-loop/internal/alert"
+	"github.com/pi-loop/pi-loop/internal/loomi/signals"
+	"github.com/pi-loop/pi-loop/internal/text"
+)
+
+const (
+	sessionFile   = "watch.session.json"
+	seenFile      = "notifications.seen.json"
+	unsentFile    = "notifications.unsent.json"
+	notifications = "notifications.log"
+	keptSeen      = 2000
+	// retryAfter spares a webhook that is down.
+	retryAfter = time.Minute
+)
+
+// A Notifier tells the user of pending decisions, once each, however many notifiers there are.
+type Notifier struct {
+	Folder
+	// Webhook takes the place of the setting, and NoDesktop overrides it.
+	Webhook   string
+	NoDesktop bool
+
+	started string
+	retryAt time.Time
+}
+
+// Notifier returns one whose batches are logged under this moment.
+func (f Folder) Notifier() *Notifier { return &Notifier{Folder: f, started: now()} }
+
+// BeginSession makes this notifier's the session that [Folder.Summary] reports on.
+func (n *Notifier) BeginSession() error {
+	host, _ := os.Hostname()
+	return n.write(sessionFile, signals.Fields{"pid": os.Getpid(), "started_at": n.started, "host": host})
+}
+
+// ForgetSeen has every pending decision notified again.
+func (f Folder) ForgetSeen() error {
+	unlock, err := f.lock("notify")
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return f.write(seenFile, []string{})
+}
+
+// Notify sends the pending decisions that have not been sent, or all of them, and returns which. They count as sent
+// before they go out, so a crash repeats none. Those that the webhook refuses are offered to it again later.
+func (n *Notifier) Notify(ctx context.Context, all bool) (batch []Decision, err error) {
+	config, err := n.Config()
+	if err != nil {
+		return nil, err
+	}
+	batch, owed, err := n.claimBatch(all)
+	if err != nil {
+		return nil, err
+	}
+	var titles []string
+	for _, d := range batch {
+		if d.Type != signals.Unknown {
+			titles = append(titles, d.Title)
+		}
+	}
+	err = n.desktop(config, text.Count(len(titles), "new decision"), titles)
+	owed = append(owed, batch...)
+	if postErr := n.post(ctx, config, text.Count(len(owed), "new decision"), owed); postErr != nil {
+		if n.retryAt, err = time.Now().Add(retryAfter), errors.Join(err, postErr); !errors.Is(postErr, alert.ErrUnconfirmed) {
+			err = errors.Join(err, n.owe(owed))
+		}
+	}
+	if err != nil {
+		n.Log("notify: " + err.Error())
+	}
+	return batch, err
+}
+
+// claimBatch logs the decisions that are new and marks them as seen. It also takes those that the webhook is owed.
+func (n *Notifier) claimBatch(all bool) (batch, owed []Decision, err error) {
+	if n.QueueStamp() == "" {
+		return nil, nil, nil
+	}
+	unlock, err := n.lock("notify")
+	if err != nil {
+		return nil, nil, err
+	}
+	defer unlock()
+	var seen, unsent []string
+	q, err := n.Queue()
+	if err = errors.Join(err, n.read(seenFile, &seen), n.read(unsentFile, &unsent)); err != nil {
+		return nil, nil, err
+	}
+	wasSeen, isUnsent, isPending := setOf(seen), setOf(unsent), map[string]bool{}
+	retry := len(unsent) > 0 && !time.Now().Before(n.retryAt)
+	for _, d := range q.Pending {
+		if isPending[d.ID] = true; !wasSeen[d.ID] {
+			batch, seen = append(batch, d), append(seen, d.ID)
+		} else if all {
+			batch = append(batch, d)
+		} else if retry && isUnsent[d.ID] {
+			owed = append(owed, d)
+		}
+	}
+	if retry {
+		err = os.Remove(n.path(unsentFile))
+	}
+	if len(batch) == 0 || err != nil {
+		return nil, owed, err
+	}
+	// An id that is still pending stays, however old, or it would be new again.
+	old := max(len(seen)-keptSeen, 0)
+	seen = slices.Concat(slices.DeleteFunc(seen[:old:old], func(id string) bool { return !isPending[id] }), seen[old:])
+	lines := [][]byte{fmt.Appendf(nil, "[%s] [pid=%d started=%s] %d new decision(s)", now(), os.Getpid(), n.started, len(batch))}
+	for i, d := range batch {
+		lines = append(lines, fmt.Appendf(nil, "  [%d] %s", i+1, d.Row()))
+	}
+	if err := n.write(seenFile, seen); err != nil {
+		return nil, nil, err
+	}
+	return batch, owed, appendLines(n.path(notifications), lines)
+}
+
+func setOf(ids []string) map[string]bool {
+	set := make(map[string]bool, len(ids))
+	for _, id := range ids {
+		set[id] = true
+	}
+	return set
+}
+
+func (n *Notifier) owe(decisions []Decision) error {
+	unlock, err := n.lock("notify")
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	var unsent []string
+	if err := n.read(unsentFile, &unsent); err != nil {
+		return err
+	}
+	for _, d := range decisions {
+		unsent = append(unsent, d.ID)
+	}
+	return n.write(unsentFile, unsent)
+}
+
+func (n *Notifier) desktop(config Config, heading string, titles []string) error {
+	const shown = 4
+	if len(titles) == 0 || n.NoDesktop || !config.on("desktopNotifications") {
+		return nil
+	}
+	if more := len(titles) - shown; more > 0 {
+		titles = append(titles[:shown:shown], fmt.Sprintf("…and %d more", more))
+	}
+	if err := alert.Desktop("openloomi-loop: "+heading, titles...); err != nil {
+		n.NoDesktop = true // a machine without a desktop would say so at every batch
+		return fmt.Errorf("%w; `pi-loop loomi config set desktopNotifications false` turns them off", err)
+	}
+	return nil
+}
+
+func (n *Notifier) webhook(config Config) string { return cmp.Or(n.Webhook, config.text("webhook")) }
+
+func (n *Notifier) post(ctx context.Context, config Config, heading string, decisions []Decision) error {
+	const shown = 10
+	url := n.webhook(config)
+	if url == "" || len(decisions) == 0 {
+		return nil
+	}
+	var cards []alert.Card
+	for _, d := range decisions[:min(len(decisions), shown)] {
+		facts := append([][2]string{{"type", d.Type}, {"confidence", fmt.Sprintf("%.2f", d.Confidence)}}, d.facts()...)
+		cards = append(cards, alert.Card{Title: d.Title, Text: strings.Join(d.Why(), " | "), Good: d.Confidence >= 0.8, Facts: facts})
+	}
+	return alert.Post(ctx, url, "openloomi-loop: "+heading, cards)
+}
+
+// Notifications returns the last n lines of their log.
+func (f Folder) Notifications(n int) ([]string, error) { return f.tail(notifications, n) }
