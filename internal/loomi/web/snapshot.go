@@ -29,9 +29,7 @@ func (s *server) snapshot() (*snapshot, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	stamp := s.folder.QueueStamp() // before the read, so that a change during it is not missed
-	// A run whose process dies changes no file, and only a read finds that out.
-	running := func(d loomi.Decision) bool { return d.Status == loomi.Running }
-	if c.latest == nil || stamp != c.stamp || slices.ContainsFunc(c.latest.Pending, running) {
+	if c.latest == nil || stamp != c.stamp || s.folder.HasDeadRun(c.latest.Queue) {
 		q, err := s.folder.Queue()
 		if err != nil {
 			return nil, err

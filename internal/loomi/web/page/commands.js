@@ -25,6 +25,7 @@ export async function refresh() {
   if (log.status === "fulfilled" && log.value) state.log = log.value.lines;
   if (detail.status === "fulfilled") state.detail = detail.value;
   const failed = answers.find((answer) => answer.status === "rejected");
+  if (!failed && state.failure === state.outage) state.failure = "";
   state.outage = failed ? messageOf(failed.reason) : "";
   render();
 }

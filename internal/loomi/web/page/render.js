@@ -44,7 +44,7 @@ function errors() {
   const clear = button("clear", "", { class: "close", "aria-label": "Close this message" }, "×");
   const tickFailure = state.board?.lastError;
   return [
-    state.outage && html("p", { "data-key": "outage" }, state.outage),
+    state.outage && state.outage !== state.failure && html("p", { "data-key": "outage" }, state.outage),
     state.failure && html("p", { "data-key": "failure" }, html("span", {}, state.failure), clear),
     tickFailure && html("details", {}, html("summary", {}, "The last tick had errors"), html("pre", {}, tickFailure)),
   ];
