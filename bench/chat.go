@@ -114,7 +114,7 @@ func resident(pid int) (float64, error) {
 }
 
 // planned are tool parameters for which the size target keeps room.
-var planned = []string{"flow", "notify", "launcher", "input"}
+var planned = []string{"flow", "notify"}
 
 func size(p pair) error {
 	const prompt = "check the deploy"

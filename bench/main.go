@@ -25,10 +25,21 @@ var measurements = []struct {
 	{"watch", watch},
 }
 
+// alone are the measurements that need no pi.
+var alone = []struct {
+	name string
+	run  func(binary, dir string) error
+}{
+	{"tick", tick},
+}
+
 // A pair is two sandboxes that differ only in that one has pi-loop installed.
 type pair struct{ bare, attached *pitest.Sandbox }
 
 func main() {
+	for _, m := range alone {
+		measure(m.name, m.run)
+	}
 	for _, version := range pitest.Versions {
 		pi, err := pitest.Tool(".", version)
 		if err != nil {
@@ -37,24 +48,29 @@ func main() {
 		}
 		fmt.Println(version)
 		for _, m := range measurements {
-			if len(os.Args) > 1 && !slices.Contains(os.Args[1:], m.name) {
-				continue
-			}
-			if err := measure(pi, m.run); err != nil {
-				fmt.Fprintf(os.Stderr, "bench: %s: %v\n", m.name, err)
-				os.Exit(1)
-			}
+			measure(m.name, func(binary, dir string) error { return inPair(pi, binary, dir, m.run) })
 		}
 	}
 }
 
-func measure(pi string, run func(pair) error) error {
+// measure gives a measurement a folder of its own, if it was chosen.
+func measure(name string, run func(binary, dir string) error) {
+	if len(os.Args) > 1 && !slices.Contains(os.Args[1:], name) {
+		return
+	}
 	binary, err1 := filepath.Abs("bin/pi-loop")
 	dir, err2 := os.MkdirTemp("", "pi-loop-bench")
-	if err := errors.Join(err1, err2); err != nil {
-		return err
+	err := errors.Join(err1, err2)
+	if err == nil {
+		err = errors.Join(run(binary, dir), os.RemoveAll(dir))
 	}
-	defer os.RemoveAll(dir)
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "bench: %s: %v\n", name, err)
+		os.Exit(1)
+	}
+}
+
+func inPair(pi, binary, dir string, run func(pair) error) error {
 	// The two folders' names are equally long, because pi puts its folder into each request.
 	bare, err1 := pitest.NewSandbox(filepath.Join(dir, "a"), pi, binary, scripted.Obey)
 	attached, err2 := pitest.NewSandbox(filepath.Join(dir, "b"), pi, binary, scripted.Obey)

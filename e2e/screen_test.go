@@ -20,10 +20,16 @@ type terminal struct {
 }
 
 func (r *rig) terminal(columns int) *terminal {
+	term := r.terminalWith(columns, r.Pi)
+	term.see("offline")
+	return term
+}
+
+func (r *rig) terminalWith(columns int, command string) *terminal {
 	dir, err := os.MkdirTemp("", "tmux") // a test's own folder is too long for a socket's name
 	r.must(err)
 	term := &terminal{r, tool(r.t, "tmux"), filepath.Join(dir, "socket")}
-	term.run("-f", os.DevNull, "new-session", "-d", "-x", fmt.Sprint(columns), "-y", "40", r.Pi)
+	term.run("-f", os.DevNull, "new-session", "-d", "-x", fmt.Sprint(columns), "-y", "40", command)
 	r.t.Cleanup(func() {
 		if r.t.Failed() {
 			r.t.Log(term.screen())
@@ -32,7 +38,6 @@ func (r *rig) terminal(columns int) *terminal {
 		r.until("pi's exit", func() bool { return !strings.Contains(r.cli("list", "--json"), "\n    \"owner\"") })
 		_ = os.RemoveAll(dir)
 	})
-	term.see("offline")
 	return term
 }
 

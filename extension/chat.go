@@ -19,7 +19,7 @@ const askFor = time.Minute
 
 // readOnlyTools are the tools known to change nothing. LoopUpdate and LoopPause are among them so that a loop can
 // report and stop; [chat.mayChange] keeps them to that loop.
-var readOnlyTools = []string{"read", "grep", "find", "ls", "LoopList", "LoopInspect", "LoopUpdate", "LoopPause"}
+var readOnlyTools = []string{"read", "grep", "find", "ls", "LoopList", "LoopInspect", "LoopUpdate", "LoopPause", "loop_list"}
 
 // chat is the action that runs a loop's prompt as a turn in the host's chat.
 type chat struct {

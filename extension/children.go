@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/pi-loop/pi-loop/internal/background"
 	"github.com/pi-loop/pi-loop/internal/ops"
@@ -15,14 +14,7 @@ import (
 func (s *Session) newPool() *background.Pool {
 	parent, isParent := s.host.(Parent)
 	return &background.Pool{Config: background.Config{
-		Dir: s.loops.Dir, Store: s.loops.Store, Settings: s.settings,
-		Parent: func(ctx context.Context) (background.Parent, error) {
-			if !isParent {
-				return background.Parent{}, nil
-			}
-			a, err := parent.Describe(ctx, "")
-			return background.Parent{Model: a.Model, Thinking: a.Thinking, Command: a.Command, Args: a.Args, Tools: a.Tools, NoExtensions: a.NoExtensions}, err
-		},
+		Dir: s.loops.Dir, Store: s.loops.Store, Settings: s.settings, Parent: s.inheritance,
 		Used: func(l loop.Loop, u loop.Usage) {
 			if isParent {
 				parent.AddUsage(l.ID, u)
@@ -30,6 +22,20 @@ func (s *Session) newPool() *background.Pool {
 		},
 		WarnOnce: func(key, notice string) { s.loops.Engine.WarnOnce(key, notice) },
 	}}
+}
+
+// inheritance is what a child takes from this chat's agent.
+func (s *Session) inheritance(ctx context.Context) (background.Parent, error) {
+	parent, ok := s.host.(Parent)
+	if !ok {
+		return background.Parent{}, nil
+	}
+	a, err := parent.Describe(ctx, "")
+	p := background.Parent{Model: a.Model, Thinking: a.Thinking, Command: a.Command, Args: a.Args}
+	if s.settings().SubAgent.HonorCapabilityCeiling {
+		p.Tools, p.NoExtensions = a.Tools, a.NoExtensions
+	}
+	return p, err
 }
 
 // reportRun passes on a run that has ended. A sub-agent's becomes one line for the model. Any other is left to the
@@ -42,7 +48,7 @@ func (s *Session) reportRun(l loop.Loop) {
 		}
 		return
 	}
-	quiet := run.Status.Good() && strings.Trim(run.Preview, "`*.") == background.Quiet && run.Branch == ""
+	quiet := run.Status.Good() && background.IsQuiet(run.Preview) && run.Branch == ""
 	if quiet || run.Status == loop.Skipped {
 		return
 	}

@@ -29,6 +29,8 @@ func Commands() []Command {
 		{"loop-activate", "The same as /loop-resume"},
 		{"loop-fire", "Run a loop once, now"},
 		{"loop-settings", "Change pi-loop's settings"},
+		{"loops", "Loops that end with this session: start LAUNCHER [JSON], stop ID, or on|off for the agent's tools"},
+		{"inbox", "Pick a pending decision and run it here; also show, done or dismiss"},
 	}
 }
 
@@ -55,6 +57,10 @@ func (s *Session) Command(ctx context.Context, name, args string) {
 		err = u.onLoop(verbNamed("fire"), args)
 	case "loop-settings":
 		err = u.settingsCommand(args)
+	case "loops":
+		err = u.loopsCommand(args)
+	case "inbox":
+		err = u.inboxCommand(args)
 	default:
 		err = fmt.Errorf("there is no command %s", text.Quote(name))
 	}
@@ -158,7 +164,10 @@ func (u user) loopCommand(args string) error {
 	return u.create(args, nil)
 }
 
-func looksLikeID(s string) bool { return s != "" && strings.Trim(ops.ID(s), "0123456789") == "" }
+func looksLikeID(s string) bool {
+	number := strings.TrimPrefix(ops.ID(s), loop.InstancePrefix)
+	return number != "" && strings.Trim(number, "0123456789") == ""
+}
 
 // onLoop applies a verb to the loop with this id, or to one that the user picks.
 func (u user) onLoop(v verb, id string) error {
@@ -290,6 +299,8 @@ func help() string {
 		"/loop inspect | edit | pause | resume | fire | cancel | allow | history | delete ID",
 		"/loop-resume [ID]                 run stored loops in this session",
 		"/loop-fire [ID], /loop-settings",
+		"/loops start LAUNCHER [JSON]      a loop that ends with this session",
+		"/inbox                            pending decisions",
 		"",
 		"Triggers: 5m · 1h30m · daily at 9am · weekdays at 09:30 · 0 9 * * 1-5 · in 20m · at 15:30 · event agent_end · cron:5m event:NAME",
 		"",

@@ -43,6 +43,13 @@ func (s *Session) candidates(command string, before []string, last string) []Com
 		before = append([]string{"fire"}, before...)
 	case "loop-settings":
 		return settingCandidates(before)
+	case "loops":
+		return s.instanceCandidates(before)
+	case "inbox":
+		if len(before) == 0 && last != "" {
+			return labels(inboxVerbs)
+		}
+		return nil
 	}
 	if len(before) == 0 && !strings.HasPrefix(last, "-") {
 		if last == "" || command != "loop" {

@@ -19,14 +19,33 @@ import (
 	"github.com/pi-loop/pi-loop/settings"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	home, err := os.MkdirTemp("", "home")
+	if err = errors.Join(err, os.Setenv("HOME", home), os.Unsetenv("PI_LOOP_LOOMI_DIR")); err != nil {
+		panic(err)
+	}
+	goleak.VerifyTestMain(m, goleak.Cleanup(func(status int) {
+		_ = os.RemoveAll(home)
+		os.Exit(status)
+	}))
+}
 
-// host is the least that a Go program must supply.
+// host is a Go program with a widget and no dialogs.
 type host struct {
 	mu      sync.Mutex
 	refusal error
 	prompts []extension.Prompt
 	notices []string
+	tools   []extension.Tool
+	widget  []string
+}
+
+func (h *host) SetTools(extra []extension.Tool) { h.tools = extra }
+
+func (h *host) Show(widget []string, _ string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.widget = widget
 }
 
 func (h *host) Send(_ context.Context, p extension.Prompt) (<-chan extension.Outcome, error) {

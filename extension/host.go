@@ -8,8 +8,8 @@ import (
 	"github.com/pi-loop/pi-loop/loop"
 )
 
-// A Host is a chat with an agent in it. It may also be a [Display], a [Dialogs], a [Browser], a [Bus] and a
-// [Parent].
+// A Host is a chat with an agent in it. It may also be a [Display], a [Dialogs], a [Browser], a [Bus], a
+// [Toolbox] and a [Parent].
 //
 // Methods are called from several goroutines. Those without a context must return promptly, and must not call the
 // [Session].
@@ -105,6 +105,12 @@ type Bus interface {
 	Emit(name string, payload json.RawMessage)
 	// Watch replaces the set of names that the host passes to [Session.Event].
 	Watch(names []string)
+}
+
+// A Toolbox can change which tools its agent has, for those that are not always on.
+type Toolbox interface {
+	// SetTools replaces the tools that are offered besides [Tools]. At first there are none.
+	SetTools(extra []Tool)
 }
 
 // A Parent is an agent that sub-agents take after, and report to. Without one, a child is the pi on PATH with its

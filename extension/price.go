@@ -31,7 +31,7 @@ func (s *Session) modelNote(v ops.View) string {
 	}
 	parent, ok := s.host.(Parent)
 	switch runner := v.SubAgent.Runner; {
-	case v.ID == "" || v.Exec != "":
+	case v.ID == "" || !v.Prompts():
 		return ""
 	case v.InSubAgent() && !v.SubAgent.UsesPi():
 		if limited && !subagent.Named(runner).Abilities().Cost {

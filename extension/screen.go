@@ -33,6 +33,7 @@ func (s *Session) draw(views []ops.View) {
 		return
 	}
 	snapshot := widget.Snapshot{Now: s.loops.Now(), Problem: s.loops.Engine.Problem(), ShowCost: s.settings().SubAgent.ShowCostInStatusLine}
+	snapshot.Decisions = int(s.inbox.pending.Load())
 	for _, v := range views {
 		snapshot.Rows = append(snapshot.Rows, v.Row())
 	}

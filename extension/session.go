@@ -22,6 +22,7 @@ import (
 	"github.com/pi-loop/pi-loop/internal/engine"
 	"github.com/pi-loop/pi-loop/internal/jsonfile"
 	"github.com/pi-loop/pi-loop/internal/ledger"
+	"github.com/pi-loop/pi-loop/internal/loomi"
 	"github.com/pi-loop/pi-loop/internal/ops"
 	"github.com/pi-loop/pi-loop/internal/store"
 	"github.com/pi-loop/pi-loop/internal/text"
@@ -45,7 +46,10 @@ type Session struct {
 	loops     *ops.Service
 	chat      *chat
 	pool      *background.Pool
+	ticks     *loomi.Action
 	screen    screen
+	inbox     inbox
+	toolbox   toolbox
 	approvals approvals
 	config    atomic.Pointer[settings.Settings]
 	// warned and watched are what the host was last told. Only the engine's reports use them.
@@ -71,6 +75,7 @@ func Attach(host Host, o Options) (*Session, error) {
 	if s.loops.Store, err = ops.OpenStore(o.Dir, o.SessionID, config.LoopScope); err != nil {
 		return nil, err
 	}
+	s.loops.Store.WithInstances()
 	s.loops.Bindings, s.loops.Ledger = &bindings.Set{}, &ledger.Ledger{}
 	if config.LoopScope != settings.Memory {
 		s.loops.Bindings = bindings.Open(store.Dir(o.Dir), o.SessionID)
@@ -84,7 +89,7 @@ func Attach(host Host, o Options) (*Session, error) {
 	if o.Passive {
 		return s, nil
 	}
-	s.pool = s.newPool()
+	s.pool, s.ticks = s.newPool(), &loomi.Action{Dir: o.Dir, Parent: s.inheritance, Ticked: s.ticked}
 	s.loops.Engine = engine.New(engine.Config{
 		Dir: o.Dir, Store: s.loops.Store, Ledger: s.loops.Ledger, Bindings: s.loops.Bindings, Session: o.SessionID,
 		Action: s.actionFor, Approved: s.approved, Settings: s.settings, Stepped: s.stepped, Now: time.Now, Log: log,
@@ -134,6 +139,8 @@ func (s *Session) wake() {
 func (s *Session) actionFor(l loop.Loop) engine.Action {
 	if l.InChat() {
 		return s.chat
+	} else if l.Ticks() {
+		return s.ticks
 	}
 	return s.pool
 }
@@ -155,6 +162,10 @@ func (s *Session) stepped(r engine.Report) {
 		s.notify(Warning, notice)
 	}
 	views, _ := s.loops.List() // the cause is the engine's Problem
+	if slices.ContainsFunc(views, ops.View.Instance) {
+		_ = s.loops.Sweep() // the next step tries again
+	}
+	s.countPending(views)
 	s.draw(views)
 	s.showWork(views)
 	s.askApproval(views)

@@ -69,8 +69,10 @@ func unhinted(params []ops.Option) []ops.Option {
 
 // Tools returns the tools to offer. The list does not depend on the loops, since a change would throw away the
 // provider's prompt cache. No tool deletes a loop.
-func Tools() []Tool {
-	var list []Tool
+func Tools() []Tool { return describeTools(tools) }
+
+func describeTools(tools []tool) []Tool {
+	list := []Tool{}
 	for _, t := range tools {
 		list = append(list, Tool{t.name, t.description, t.schema()})
 	}
@@ -83,7 +85,7 @@ func (t tool) schema() json.RawMessage {
 		Enum        []string `json:"enum,omitempty"`
 		Description string   `json:"description,omitempty"`
 	}
-	types := map[ops.Kind]string{ops.Text: "string", ops.Switch: "boolean", ops.Integer: "integer", ops.Millis: "integer", ops.Dollars: "number"}
+	types := map[ops.Kind]string{ops.Text: "string", ops.Switch: "boolean", ops.Integer: "integer", ops.Millis: "integer", ops.Dollars: "number", ops.Object: "object"}
 	properties := map[string]property{}
 	for _, p := range t.params {
 		properties[p.Name] = property{types[p.Kind], p.Choices, p.Hint}
@@ -96,9 +98,10 @@ func (t tool) schema() json.RawMessage {
 	return schema
 }
 
-// CallTool runs one of [Tools] with a JSON object of arguments. The text of an error tells the model how to fix the
-// call, and should reach it as an error result.
+// CallTool runs one of [Tools], or of those given to a [Toolbox], with a JSON object of arguments. The text of an
+// error tells the model how to fix the call, and should reach it as an error result.
 func (s *Session) CallTool(name string, arguments json.RawMessage) (string, error) {
+	tools := append(s.extraTools(), tools...)
 	i := slices.IndexFunc(tools, func(t tool) bool { return t.name == name })
 	if i < 0 {
 		return "", fmt.Errorf("there is no tool %s", text.Quote(name))

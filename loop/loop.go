@@ -8,6 +8,7 @@ package loop
 import (
 	"cmp"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -55,6 +56,8 @@ type Loop struct {
 
 	// Exec is a shell command that runs in place of a model.
 	Exec string `json:"exec,omitempty"`
+	// Tick is work on the decision queue, which runs in place of the prompt.
+	Tick Tick `json:"tick,omitzero"`
 	// When, OnChange and Until are shell commands that decide whether a run is needed, and Check one that decides
 	// whether it succeeded. GateTimeoutMs limits each; zero means 30 seconds.
 	When          string `json:"when,omitempty"`
@@ -71,6 +74,10 @@ type Loop struct {
 	TotalTokens  int     `json:"totalTokens,omitempty"`
 	// ModelLimits names the limits that the model set, and so may raise. All others are the user's.
 	ModelLimits []string `json:"modelLimits,omitempty"`
+
+	// Launcher is the id of the launcher that defined the loop, and InstanceID what it knows an [Loop.Instance] by.
+	Launcher   string `json:"launcher,omitempty"`
+	InstanceID string `json:"instanceId,omitempty"`
 
 	// SlotAt is the schedule's cursor: every slot up to and including it has been run or skipped.
 	SlotAt Millis `json:"slotAt,omitempty"`
@@ -111,10 +118,25 @@ func (l Loop) Key() string { return l.ID + "@" + strconv.FormatInt(int64(l.Creat
 func (l Loop) Title() string { return cmp.Or(l.Prompt, l.Exec) }
 
 // InChat reports whether the loop's prompt runs as a turn in the chat.
-func (l Loop) InChat() bool { return l.Exec == "" && l.Isolation != InSubAgent }
+func (l Loop) InChat() bool { return l.Prompts() && l.Isolation != InSubAgent }
 
 // InSubAgent reports whether the loop's prompt runs in a child agent.
-func (l Loop) InSubAgent() bool { return l.Exec == "" && l.Isolation == InSubAgent }
+func (l Loop) InSubAgent() bool { return l.Prompts() && l.Isolation == InSubAgent }
+
+// Prompts reports whether the loop's action is to give its prompt to an agent.
+func (l Loop) Prompts() bool { return l.Exec == "" && !l.Ticks() }
+
+// Ticks reports whether the loop works on the decision queue.
+func (l Loop) Ticks() bool { return l.Tick.Job != "" }
+
+// UsesModel reports whether a run can cost money.
+func (l Loop) UsesModel() bool { return l.Prompts() || l.Tick.Agent }
+
+// InstancePrefix begins the id of each [Loop.Instance].
+const InstancePrefix = "i"
+
+// Instance reports whether the loop is in no file, and ends with its session.
+func (l Loop) Instance() bool { return strings.HasPrefix(l.ID, InstancePrefix) }
 
 // Gated reports whether the loop has a command that runs before or after its action.
 func (l Loop) Gated() bool { return l.When+l.OnChange+l.Until+l.Check != "" }
@@ -223,6 +245,19 @@ type SubAgent struct {
 
 // UsesPi reports whether the child is pi, as it is by default.
 func (s SubAgent) UsesPi() bool { return s.Runner == "" || s.Runner == "pi" }
+
+// A Tick says what a loop does with the decision queue.
+type Tick struct {
+	// Job is [TickJob], "brief" or "wrap".
+	Job string `json:"job"`
+	// DataDir is the queue's folder. Empty means the user's own.
+	DataDir string `json:"dataDir,omitempty"`
+	// Agent has an agent pull signals too.
+	Agent bool `json:"agent,omitempty"`
+}
+
+// TickJob turns new signals into decisions.
+const TickJob = "tick"
 
 // A Hold keeps a loop from firing until the local day ends, or its limit is raised.
 type Hold struct {

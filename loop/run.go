@@ -30,7 +30,7 @@ type Run struct {
 	ProcessSignal    *string `json:"processSignal"`
 	ResultPath       *string `json:"resultPath"`
 	ChildSessionPath string  `json:"childSessionPath,omitempty"`
-	// Runner names the child agent. It is "exec" for a shell command, and empty in the chat.
+	// Runner names the child agent. It is "exec" for a shell command, the job of a [Tick], and empty in the chat.
 	Runner string `json:"runner,omitempty"`
 	// Worktree and Branch are where the run's changes are, if it had a worktree and made any.
 	Worktree string `json:"worktree,omitempty"`

@@ -30,6 +30,8 @@ type Snapshot struct {
 	Problem string
 	// ShowCost puts the rows' cost into the status line.
 	ShowCost bool
+	// Decisions is how many wait in the inbox.
+	Decisions int
 }
 
 // A Row is one loop.
@@ -58,12 +60,17 @@ func (r Row) firing(now time.Time) bool { return !now.Before(r.FiredAt) && now.S
 // Lines draws the widget. It has no lines when there is nothing to show; loops that have ended are left out.
 func Lines(s Snapshot, width int) []string {
 	rows := slices.DeleteFunc(slices.Clone(s.Rows), func(r Row) bool { return r.Status.Ended() && !r.firing(s.Now) })
-	if len(rows) == 0 && s.Problem == "" {
-		return nil
+	header := "pi-loop"
+	if len(rows) > 0 {
+		header += " · " + text.Count(len(rows), "loop")
 	}
-	header := "pi-loop · " + text.Count(len(rows), "loop")
+	if s.Decisions > 0 {
+		header += " · " + text.Count(s.Decisions, "decision") + " pending: /inbox"
+	}
 	if s.Problem != "" {
 		header = "pi-loop · stopped: " + s.Problem
+	} else if len(rows)+s.Decisions == 0 {
+		return nil
 	}
 	lines := []string{text.Brief(header, width)}
 

@@ -11,6 +11,7 @@ import (
 	"github.com/pi-loop/pi-loop/internal/store"
 	"github.com/pi-loop/pi-loop/loop"
 	"github.com/pi-loop/pi-loop/settings"
+	"github.com/pi-loop/pi-loop/subagent"
 )
 
 // maxCommands bounds the --exec runs at once. They cost no tokens, and do not count against the sub-agents' limit.
@@ -38,6 +39,17 @@ type Parent struct {
 	// Tools are all that a child may have, unless it is nil. NoExtensions denies it the user's extensions.
 	Tools        []string
 	NoExtensions bool
+}
+
+// Pi returns the runner for a pi child that takes after the parent. command, unless it is nil, starts another pi.
+func (p Parent) Pi(command []string) subagent.Pi {
+	if command == nil {
+		command = p.Command
+	}
+	if p.NoExtensions {
+		return subagent.Pi{Command: slices.Concat(command, []string{"--no-extensions"})}
+	}
+	return subagent.Pi{Command: slices.Concat(command, p.Args)}
 }
 
 // A Pool is an [engine.Action] that runs a limited number of children at once.

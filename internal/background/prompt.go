@@ -17,8 +17,10 @@ import (
 	"github.com/pi-loop/pi-loop/subagent"
 )
 
-// Quiet is the answer by which a child says that the user need not hear of this run.
-const Quiet = "NOTHING_TO_REPORT"
+const quiet = "NOTHING_TO_REPORT"
+
+// IsQuiet reports whether a child's answer says only that the user need not hear of this run.
+func IsQuiet(answer string) bool { return strings.Trim(answer, "`*.") == quiet }
 
 // prompt leaves the criteria out: a child that knew the patterns could say the words without doing the work. Its
 // first line is ours, so that pi never takes the user's first word for a command.
@@ -39,7 +41,7 @@ func (r *run) prompt() (string, error) {
 		lines = append(lines, text.Data("previous-run", l.Summary))
 	}
 	lines = append(lines, r.Attachments()...)
-	return strings.Join(append(lines, "End with a short summary, or with only "+Quiet+" if there is nothing to tell."), "\n"), nil
+	return strings.Join(append(lines, "End with a short summary, or with only "+quiet+" if there is nothing to tell."), "\n"), nil
 }
 
 func (r *run) judge(ctx context.Context, answer string) (engine.Result, error) {
@@ -50,7 +52,7 @@ func (r *run) judge(ctx context.Context, answer string) (engine.Result, error) {
 		return engine.Result{}, err
 	case status == loop.FailedByCriteria:
 		return engine.Result{Status: status, Error: "the answer matches the failure criteria"}, nil
-	case !r.settings.UseLLMEvaluator || answer == Quiet || l.Check != "" || r.Meter.SpentOut():
+	case !r.settings.UseLLMEvaluator || IsQuiet(answer) || l.Check != "" || r.Meter.SpentOut():
 		return engine.Result{Status: status}, nil
 	}
 	verdict, reason, err := r.evaluate(ctx, answer)

@@ -102,10 +102,7 @@ func (r *run) prepareAgent(ctx context.Context) (runner subagent.Runner, err err
 	}
 	job.Env = append(job.Env, ChildVariable+"="+l.ID, "PI_LOOP_SUB_AGENT_ITER_ID="+strconv.Itoa(r.Run.IterID))
 	job.Model, job.Thinking, job.Tools, job.ReadOnly, job.MaxTurns = l.SubAgent.Model, l.SubAgent.Thinking, l.SubAgent.Tools, l.ReadOnly, l.MaxTurns
-	job.OnUsage = r.use
-	if r.settings.HonorCapabilityCeiling {
-		job.Ceiling = r.parent.Tools
-	}
+	job.OnUsage, job.Ceiling = r.use, r.parent.Tools
 
 	runner = runnerOf(r.Dir, l)
 	if l.SubAgent.UsesPi() {
@@ -132,14 +129,10 @@ func (r *run) checkTools() error {
 }
 
 func (r *run) pi() subagent.Pi {
-	command := r.parent.Command
-	if custom := r.settings.CustomPi(); custom != "" || command == nil {
-		command = []string{anchored(r.Dir, r.settings.PiBinary)}
+	if r.settings.CustomPi() != "" || r.parent.Command == nil {
+		return r.parent.Pi([]string{anchored(r.Dir, r.settings.PiBinary)})
 	}
-	if r.settings.HonorCapabilityCeiling && r.parent.NoExtensions {
-		return subagent.Pi{Command: slices.Concat(command, []string{"--no-extensions"})}
-	}
-	return subagent.Pi{Command: slices.Concat(command, r.parent.Args)}
+	return r.parent.Pi(nil)
 }
 
 func (r *run) use(u loop.Usage) bool {

@@ -50,6 +50,9 @@ func Main(args []string) int {
 	return 1
 }
 
+// usersOnly are the commands by which a child could spend outside its budget.
+var usersOnly = []string{"create", "edit", "resume", "allow", "loomi run", "loomi schedule", "loomi start", "loomi restart", "loomi web", "loomi serve", "loomi config set"}
+
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "pi-loop",
@@ -58,8 +61,8 @@ func (a *app) root() *cobra.Command {
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			a.running = true
-			if os.Getenv(background.ChildVariable) != "" && slices.Contains([]string{"create", "edit", "resume", "allow"}, cmd.Name()) {
-				return errors.New("a sub-agent cannot make, change or allow loops; say in your answer what is needed")
+			if os.Getenv(background.ChildVariable) != "" && slices.Contains(usersOnly, strings.TrimPrefix(cmd.CommandPath(), "pi-loop ")) {
+				return errors.New("a sub-agent cannot make, change or allow loops, or start other agents; say in your answer what is needed")
 			}
 			return nil
 		},
@@ -70,7 +73,7 @@ func (a *app) root() *cobra.Command {
 	root.SetFlagErrorFunc(suggestFlag)
 	root.AddCommand(
 		a.create(), a.list(), a.inspect(), a.edit(), a.pause(), a.resume(), a.delete(), a.prune(), a.history(), a.next(),
-		a.cancel(), a.logs(), a.cost(), a.allow(),
+		a.cancel(), a.logs(), a.cost(), a.allow(), a.launchers(), a.loomi(),
 		a.install(), a.uninstall(), a.doctor(), a.version(), bridge(),
 	)
 	return root

@@ -54,18 +54,23 @@ func (a *app) create() *cobra.Command {
 		Example: `  pi-loop create 5m "check the deploy"
   pi-loop create "weekdays at 09:30" "summarise open pull requests" --tz Europe/Berlin --expires never
   pi-loop create "event my:deploy" "verify it" --filter '{"env":"prod"}'
-  pi-loop create 30m "summarise the new commits" --subagent --on-change "git ls-remote origin" --daily-cost 1`,
+  pi-loop create 30m "summarise the new commits" --subagent --on-change "git ls-remote origin" --daily-cost 1
+  pi-loop create --launcher openloomi.tick --input '{"intervalSeconds":600}' --expires never`,
 	}
 	given := addOptions(cmd, false)
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 1 && given()["exec"] != "" { // a command needs no prompt
+			return nil
+		} else if _, launched := given()["launcher"]; launched && len(args) == 0 {
 			return nil
 		}
 		return takes(2)(cmd, args)
 	}
 	cmd.RunE = a.withLoops(func(s *ops.Service, args []string) error {
 		values := given()
-		values["trigger"], values["prompt"] = args[0], strings.Join(args[1:], "")
+		if len(args) > 0 {
+			values["trigger"], values["prompt"] = args[0], strings.Join(args[1:], "")
+		}
 		v, err := s.Create(values, loop.User)
 		if err != nil {
 			return err

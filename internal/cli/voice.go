@@ -14,19 +14,23 @@ func say(message string) { fmt.Fprintln(os.Stderr, "pi-loop: "+text.Block(string
 
 // print writes a command's result: data with --json, and otherwise the lines.
 func (a *app) print(data any, lines ...string) error {
-	var out []byte
 	if a.json {
-		encoded, err := jsonfile.Marshal(data)
-		if err == nil {
-			out, err = jsonfile.Indent(encoded)
-		}
-		if err != nil {
-			return err
-		}
-	} else if len(lines) > 0 {
-		out = []byte(text.Block(strings.Join(lines, "\n")) + "\n")
+		return printJSON(data)
+	} else if len(lines) == 0 {
+		return nil
 	}
-	_, err := os.Stdout.Write(out)
+	_, err := fmt.Println(text.Block(strings.Join(lines, "\n")))
+	return err
+}
+
+func printJSON(data any) error {
+	out, err := jsonfile.Marshal(data)
+	if err == nil {
+		out, err = jsonfile.Indent(out)
+	}
+	if err == nil {
+		_, err = os.Stdout.Write(text.InertJSON(out))
+	}
 	return err
 }
 

@@ -54,7 +54,7 @@ func (e *Engine) budget(entries []store.Entry, now time.Time) (b budget, err err
 // holds says which daily limit keeps l from calling a model, or is empty.
 func (b budget) holds(l loop.Loop) string {
 	switch {
-	case l.Exec != "":
+	case !l.UsesModel():
 	case reached(b.day[l.Key()].KnownUSD, l.DailyCostUSD):
 		return "its --daily-cost of " + text.Dollars(l.DailyCostUSD) + " is spent"
 	case b.project > 0 && reached(b.day.Total().KnownUSD, b.project):

@@ -62,7 +62,7 @@ func (e *Engine) passOver(c *claim, verdict gate.Verdict) (err error) {
 	if verdict.Baseline.Command != "" {
 		err = e.Store.SetBaseline(c.Loop.ID, verdict.Baseline)
 	}
-	if err == nil && c.Loop.Exec == "" {
+	if err == nil && c.Loop.UsesModel() {
 		_, err = e.Ledger.Add(ledger.Date(e.Now()), c.Loop, ledger.Spend{Saved: 1})
 	}
 	return err

@@ -32,6 +32,15 @@ type pending struct {
 	first, last time.Time
 }
 
+// newArmed counts a loop that has only just been made as watched from its start, so that a first slot at that very
+// moment is not a missed one.
+func newArmed(l loop.Loop, now time.Time) *armed {
+	if created := l.CreatedAt.Time(); created.Before(now) && now.Sub(created) < time.Second {
+		now = created
+	}
+	return &armed{awakeSince: now}
+}
+
 func (a *armed) missed(slot time.Time) bool {
 	return slot.Before(a.awakeSince) && !slot.Equal(a.seenDue)
 }

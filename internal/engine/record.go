@@ -70,8 +70,9 @@ func (c *claim) conclude(l loop.Loop, run loop.Run) (_ loop.Loop, notice string)
 		return l, endNotice(l)
 	case !run.Status.Failure() || !l.Unhealthy():
 		return l, ""
-	case !l.InChat() && l.Status == loop.Active && !l.UsedUp():
-		// In the chat, someone can see the failures, and a short outage should not end a night's work.
+	case !l.InChat() && !l.Ticks() && l.Status == loop.Active && !l.UsedUp():
+		// In the chat, someone can see the failures, and a short outage should not end a night's work. A tick
+		// fails only for a fault in its folder, before it spends anything, and goes on once that is mended.
 		l, failing = pauseAtLimit(l, "it "+failing), "is paused, because it "+failing
 	case c.before.Unhealthy():
 		return l, ""

@@ -24,7 +24,7 @@ func (e *Engine) tendAll(now time.Time) error {
 	if e.today, err = e.budget(entries, now); err != nil {
 		return err
 	}
-	isBound := func(l loop.Loop) bool { return slices.Contains(bound, l.ID) }
+	isBound := func(l loop.Loop) bool { return l.Instance() || slices.Contains(bound, l.ID) }
 	wanted := func(entry store.Entry) bool { return entry.Status == loop.Active && isBound(entry.Loop) }
 	if len(e.manual) > 0 || slices.ContainsFunc(entries, wanted) {
 		if err := e.enlist(); err != nil {
@@ -126,7 +126,7 @@ func (e *Engine) tend(l *loop.Loop, bound bool, alive func(loop.Owner) bool, now
 
 	a := e.armed[l.ID]
 	if a == nil {
-		a = &armed{awakeSince: now}
+		a = newArmed(*l, now)
 	}
 	if first := nextSlot(*l); Due(*l, now) && l.Trigger.Type != loop.SelfPaced && a.missed(first) {
 		// Nobody expects a loop to spend after its expiry, so a catch-up is not run then.
@@ -203,7 +203,7 @@ func (e *Engine) arm(entries []store.Entry, now time.Time) {
 		}
 		a := previous[l.ID]
 		if a == nil {
-			a = &armed{awakeSince: now}
+			a = newArmed(l, now)
 			e.Log.Debug("armed", "loop", l.ID)
 		}
 		if a.loop.Trigger != l.Trigger {

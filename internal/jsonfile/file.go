@@ -3,6 +3,7 @@
 package jsonfile
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -110,8 +111,13 @@ func TextReader(r io.Reader) io.Reader {
 
 // Write replaces path with data. Readers see the old content or the new, and the new survives a power cut once Write
 // has returned.
-func Write(path string, data []byte) error {
-	if err := replace(path, data, (*os.File).Sync); err != nil {
+func Write(path string, data []byte) error { return WriteStream(path, writing(data)) }
+
+func writing(data []byte) func(io.Writer) { return func(w io.Writer) { _, _ = w.Write(data) } }
+
+// WriteStream is [Write] for content too large to hold twice. content need not check its writes.
+func WriteStream(path string, content func(io.Writer)) error {
+	if err := replace(path, content, (*os.File).Sync); err != nil {
 		return err
 	}
 	if runtime.GOOS == "windows" { // Windows cannot sync a folder.
@@ -126,16 +132,17 @@ func Write(path string, data []byte) error {
 
 // WriteSpare is [Write] without the wait for the disk, for a copy that a power cut may take.
 func WriteSpare(path string, data []byte) error {
-	return replace(path, data, func(*os.File) error { return nil })
+	return replace(path, writing(data), func(*os.File) error { return nil })
 }
 
-func replace(path string, data []byte, sync func(*os.File) error) error {
+func replace(path string, content func(io.Writer), sync func(*os.File) error) error {
 	tmp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".tmp*")
 	if err != nil {
 		return err
 	}
-	_, err = tmp.Write(data)
-	if err = errors.Join(err, sync(tmp), tmp.Close()); err == nil {
+	buffered := bufio.NewWriter(tmp) // it keeps the first error
+	content(buffered)
+	if err = errors.Join(buffered.Flush(), sync(tmp), tmp.Close()); err == nil {
 		err = robustio.Rename(tmp.Name(), path) // on Windows, a reader is in the way for a moment
 	}
 	if err != nil {

@@ -12,9 +12,13 @@ import (
 	"slices"
 )
 
-// AppendLine adds line to a JSON lines file and syncs it, unless the file already ends with that line. A line that a
-// crash left torn is closed first, so that it spoils no other. The caller must hold the file's lock.
-func AppendLine(path string, line []byte) (err error) {
+// AppendLines adds lines to a JSON lines file and syncs it, unless the file already ends with them, so that it is
+// safe to repeat after a crash. A line that a crash left torn is closed first, so that it spoils no other. The caller
+// must hold the file's lock.
+func AppendLines(path string, lines ...[]byte) (err error) {
+	if len(lines) == 0 {
+		return nil
+	}
 	f, err := OpenAppend(path)
 	if err != nil {
 		return err
@@ -24,7 +28,7 @@ func AppendLine(path string, line []byte) (err error) {
 	if err != nil {
 		return err
 	}
-	line = slices.Concat(line, []byte("\n"))
+	line := bytes.Join(append(slices.Clip(lines), nil), []byte("\n"))
 	tail := make([]byte, min(size, int64(len(line))))
 	if _, err := f.ReadAt(tail, size-int64(len(tail))); err != nil {
 		return err

@@ -190,6 +190,11 @@ func (c Config) vault() sources.Vault {
 	}
 }
 
+// DigestTime returns when a schedule makes the [Brief] or the [Wrap], and in which zone. An empty one is the local.
+func (c Config) DigestTime(kind string) (at, zone string) {
+	return c.text(kind + "Time"), c.text("timezone")
+}
+
 func (c Config) zone() *time.Location {
 	zone, _ := time.LoadLocation(cmp.Or(c.text("timezone"), "Local")) // it was checked when it was read
 	return zone

@@ -26,6 +26,8 @@ func (f Folder) move(id string, from []string, change func(d Decision) (Decision
 		d, status := (*q.List(list))[i], list
 		if list == Pending && d.Status == Running {
 			status = Running
+		} else if d.Status != list { // a record that was moved by hand
+			d = d.with(func(record, _ signals.Fields) { record["status"] = list })
 		}
 		if !slices.Contains(from, status) {
 			hint := map[string]string{Running: "wait for that run to end", Pending: "it is waiting already"}[status]
@@ -34,7 +36,7 @@ func (f Folder) move(id string, from []string, change func(d Decision) (Decision
 		if moved, err = change(d); err != nil {
 			return err
 		}
-		if to := q.List(strings.Replace(moved.Status, Running, Pending, 1)); to == nil || to == q.List(list) {
+		if to := q.List(strings.Replace(moved.Status, Running, Pending, 1)); to == q.List(list) {
 			(*q.List(list))[i] = moved
 		} else {
 			*q.List(list), *to = slices.Delete(*q.List(list), i, i+1), slices.Insert(*to, 0, moved)
@@ -87,7 +89,9 @@ func (f Folder) Reopen(id string, from ...string) (Decision, error) {
 			record["status"] = Pending
 			delete(record, "completed_at")
 			delete(record, "result")
+			delete(record, "execution")
 			delete(context, "pending_action")
+			forgetResponse(record)
 		}), nil
 	})
 	if err == nil {
@@ -167,17 +171,10 @@ func (f Folder) Ingest(ctx context.Context, data []byte) (d Decision, fresh bool
 // readDecision checks a record from outside, and gives it the fields and the form of one of our own.
 func readDecision(data []byte) (signals.Fields, error) {
 	const shape = `{"type": "todo", "title": "…", "action": {"kind": "todo", "params": {}}}`
-	if len(data) > signals.MaxSize {
-		return nil, refuse(ErrTooLarge, "the decision is larger than 1 MB; shorten it")
-	}
-	data, err := jsonfile.Text(data)
-	if err == nil {
-		err = jsonfile.Decode("the decision", data, &struct{}{})
-	}
+	record, err := signals.ReadObject(data)
 	if err != nil {
-		return nil, refuse(ErrInvalid, "%v; write it as %s", err, shape)
+		return nil, refuse(ErrInvalid, "%v, as in %s", err, shape)
 	}
-	record := signals.Object(signals.Decode(data))
 	kind := strings.ToLower(record.Text("type"))
 	switch {
 	case kind == "" || record.Text("title") == "" || record.Text("action.kind") == "" && kind != signals.Unknown:

@@ -32,15 +32,27 @@ type Decision struct {
 	raw        json.RawMessage
 }
 
-// UnmarshalJSON takes any value. A field of an unexpected type is empty here, and stays in the record.
-func (d *Decision) UnmarshalJSON(data []byte) error {
-	type head Decision
-	_ = json.Unmarshal(data, (*head)(d))
-	if d.raw = bytes.Clone(data); bytes.ContainsRune(data, '\n') {
+// head is a decision's typed fields. One of an unexpected type is empty here, and stays in the record.
+type head Decision
+
+func (h head) decision(raw []byte) Decision {
+	d := Decision(h)
+	if d.raw = raw; bytes.ContainsRune(raw, '\n') {
 		var line bytes.Buffer
-		_ = json.Compact(&line, data) // it has been decoded
+		_ = json.Compact(&line, raw) // it has been decoded
 		d.raw = line.Bytes()
 	}
+	if d.ID == "" {
+		d.ID = d.Fields().Text("id") // it may be a number
+	}
+	return d
+}
+
+// UnmarshalJSON takes any value.
+func (d *Decision) UnmarshalJSON(data []byte) error {
+	var h head
+	_ = json.Unmarshal(data, &h)
+	*d = h.decision(bytes.Clone(data))
 	return nil
 }
 
@@ -104,6 +116,12 @@ func (d Decision) Details() (lines []string) {
 		add("status", "running since "+record.Text("started_at"))
 	}
 	return lines
+}
+
+// From names whom or where the decision's signal is from.
+func (d Decision) From() string {
+	s, _ := d.Signal()
+	return cmp.Or(s.Sender().String(), s.Payload.Text("repo"), s.Source)
 }
 
 // facts are names and values that say who and when.

@@ -125,6 +125,8 @@ func (n *Notifier) announce(ctx context.Context, config Config, d Digest) error 
 	if d.Card == nil {
 		return nil
 	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
 	var titles []string
 	var cards []alert.Card
 	for _, item := range d.Items {

@@ -142,18 +142,6 @@ func (f Folder) tail(name string, n int) ([]string, error) {
 	return last, err
 }
 
-// appendLines is safe to repeat after a crash, since it does nothing if the file already ends with these lines.
-func appendLines[Line ~[]byte](path string, lines []Line) error {
-	var block []byte
-	for _, line := range lines {
-		block = append(append(block, line...), '\n')
-	}
-	if block == nil {
-		return nil
-	}
-	return jsonfile.AppendLine(path, block[:len(block)-1])
-}
-
 // logName keeps to the log that a second-generation folder has.
 func (f Folder) logName() string {
 	if _, err := os.Stat(f.path("loop.log")); err == nil {

@@ -3,7 +3,6 @@ package loomi
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 
 	"github.com/pi-loop/pi-loop/internal/jsonfile"
@@ -47,7 +46,7 @@ type outcome struct {
 	Marks    []mark `json:"marks"`
 }
 
-func (o outcome) line() json.RawMessage {
+func (o outcome) line() []byte {
 	data, _ := jsonfile.Marshal(o) // plain fields always encode
 	return data
 }

@@ -37,7 +37,7 @@ type intake struct {
 	waiting   []stored
 	lines     [][]byte
 	decisions []Decision
-	outcomes  []json.RawMessage
+	outcomes  [][]byte
 	log       []string
 }
 
@@ -145,7 +145,7 @@ func (in *intake) commit() error {
 	if in.classify(); in.ctx.Err() != nil { // the senders were not looked up
 		return context.Cause(in.ctx)
 	}
-	err := appendLines(in.path(signalsFile), in.lines)
+	err := jsonfile.AppendLines(in.path(signalsFile), in.lines...)
 	if in.lines = nil; err == nil && len(in.decisions) > 0 {
 		_, err = in.update(func(q *Queue) error {
 			q.add(in.decisions)
@@ -154,7 +154,7 @@ func (in *intake) commit() error {
 	}
 	if err == nil {
 		in.report.Decisions = append(in.report.Decisions, slices.DeleteFunc(in.decisions, func(d Decision) bool { return d.Status != Pending })...)
-		err = appendLines(in.path(handledFile), in.outcomes)
+		err = jsonfile.AppendLines(in.path(handledFile), in.outcomes...)
 	}
 	if err == nil && len(in.log) > 0 {
 		in.Log(in.log...)
@@ -207,7 +207,7 @@ func (in *intake) archiveSignals() error {
 	if err != nil || excess == 0 {
 		return err
 	}
-	if err := appendLines(in.path("archive", signalsFile), lines[:excess]); err != nil {
+	if err := jsonfile.AppendLines(in.path("archive", signalsFile), lines[:excess]...); err != nil {
 		return errors.Join(errors.New("cannot archive the oldest signals"), err)
 	}
 	return jsonfile.Write(in.path(signalsFile), append(bytes.Join(lines[excess:], []byte("\n")), '\n'))

@@ -8,9 +8,11 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/pi-loop/pi-loop/internal/alert"
+	"github.com/pi-loop/pi-loop/internal/jsonfile"
 	"github.com/pi-loop/pi-loop/internal/loomi/signals"
 	"github.com/pi-loop/pi-loop/internal/text"
 )
@@ -25,7 +27,8 @@ const (
 	retryAfter = time.Minute
 )
 
-// A Notifier tells the user of pending decisions, once each, however many notifiers there are.
+// A Notifier tells the user of pending decisions, once each, however many notifiers there are. It is safe for
+// concurrent use.
 type Notifier struct {
 	Folder
 	// Webhook takes the place of the setting, and NoDesktop overrides it.
@@ -33,6 +36,7 @@ type Notifier struct {
 	NoDesktop bool
 
 	started string
+	mu      sync.Mutex
 	retryAt time.Time
 }
 
@@ -55,9 +59,14 @@ func (f Folder) ForgetSeen() error {
 	return f.write(seenFile, []string{})
 }
 
+// ErrDesktopOnly says that nothing but the desktop has failed, as it does on any server.
+var ErrDesktopOnly = errors.New("no desktop")
+
 // Notify sends the pending decisions that have not been sent, or all of them, and returns which. They count as sent
 // before they go out, so a crash repeats none. Those that the webhook refuses are offered to it again later.
 func (n *Notifier) Notify(ctx context.Context, all bool) (batch []Decision, err error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
 	config, err := n.Config()
 	if err != nil {
 		return nil, err
@@ -72,12 +81,16 @@ func (n *Notifier) Notify(ctx context.Context, all bool) (batch []Decision, err 
 			titles = append(titles, d.Title)
 		}
 	}
-	err = n.desktop(config, text.Count(len(titles), "new decision"), titles)
 	owed = append(owed, batch...)
-	if postErr := n.post(ctx, config, text.Count(len(owed), "new decision"), owed); postErr != nil {
-		if n.retryAt, err = time.Now().Add(retryAfter), errors.Join(err, postErr); !errors.Is(postErr, alert.ErrUnconfirmed) {
+	if err = n.post(ctx, config, text.Count(len(owed), "new decision"), owed); err != nil {
+		if n.retryAt = time.Now().Add(retryAfter); !errors.Is(err, alert.ErrUnconfirmed) {
 			err = errors.Join(err, n.owe(owed))
 		}
+	}
+	if unshown := n.desktop(config, text.Count(len(titles), "new decision"), titles); unshown != nil && err == nil {
+		err = refusal{ErrDesktopOnly, unshown.Error()}
+	} else {
+		err = errors.Join(err, unshown)
 	}
 	if err != nil {
 		n.Log("notify: " + err.Error())
@@ -127,7 +140,7 @@ func (n *Notifier) claimBatch(all bool) (batch, owed []Decision, err error) {
 	if err := n.write(seenFile, seen); err != nil {
 		return nil, nil, err
 	}
-	return batch, owed, appendLines(n.path(notifications), lines)
+	return batch, owed, jsonfile.AppendLines(n.path(notifications), lines...)
 }
 
 func setOf(ids []string) map[string]bool {

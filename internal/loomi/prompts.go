@@ -59,7 +59,7 @@ func (d Decision) Prompt(config Config, attended bool) string {
 	}
 	asking := "Nobody can answer here, so prepare it as a draft if you can, and end as blocked."
 	if attended {
-		asking = "If you end as blocked and finish after their answer, tell them to mark it done in /inbox."
+		asking = "To ask, end as blocked. If it is still pending once you have finished, tell them of `" + shellLine([]string{"pi-loop", "loomi", "done", oneLine(d.ID)}) + "`."
 	}
 	lines = append(lines, "1. State your plan in one line.", "2. Carry out the action.", "3. Report what changed, what you wrote to memory, and what is left to do.",
 		"4. Ask the user before anything else that is destructive or goes out to other people. "+asking)

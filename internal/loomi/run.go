@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,10 +15,11 @@ import (
 	"github.com/pi-loop/pi-loop/internal/loomi/signals"
 	"github.com/pi-loop/pi-loop/internal/proc"
 	"github.com/pi-loop/pi-loop/internal/text"
+	"github.com/pi-loop/pi-loop/loop"
 )
 
-// InSession is the surface of a run in the user's own chat.
-const InSession = "session"
+// inSession is the surface of a run in the user's own chat.
+const inSession = "session"
 
 const maxSummary = 8000
 
@@ -38,6 +40,7 @@ func (f Folder) abandoned(d Decision) bool {
 func interrupted(d Decision) Decision {
 	return d.with(func(record, context signals.Fields) {
 		record["status"], context["last_error"] = Pending, "its last run was interrupted, so it is not known what the agent did"
+		forgetResponse(record)
 	})
 }
 
@@ -86,45 +89,59 @@ func (d Decision) Answered(response string) (Decision, error) {
 	}), nil
 }
 
+// forgetResponse takes back the answer to an invitation that is pending again. It was consent to one run.
+func forgetResponse(record signals.Fields) {
+	if context := member(record, "context"); context["user_response"] != nil {
+		delete(context, "user_response")
+		member(member(record, "action"), "params")["response"] = nil
+	}
+}
+
 // Run gives the decision to the user's agent, and records how that went. surface is from [runtimes.Config.Surface].
 // The error says why the decision is still pending.
 func (c *Claim) Run(ctx context.Context, config Config, surface string, job runtimes.Job) (Decision, error) {
 	job.Prompt, job.Folder = c.Prompt(config, false), c.folder.path("runs", newID("run"))
-	answer, err := config.Runtime().Run(ctx, surface, job)
-	if _, missing := os.Stat(job.Folder); missing != nil {
-		job.Folder = ""
+	var tokens int64
+	cost := new(0.0)
+	job.OnUsage = func(u loop.Usage) bool {
+		if tokens += u.Tokens.Total; cost != nil && u.CostUSD != nil {
+			*cost += *u.CostUSD
+		} else {
+			cost = nil
+		}
+		return true
 	}
-	return c.finish(surface, job.Folder, answer, err)
+	answer, err := config.Runtime().Run(ctx, surface, job)
+	result := signals.Fields{"surface": surface, "tokens": tokens, "costUsd": cost}
+	if _, missing := os.Stat(job.Folder); missing == nil {
+		result["files"] = job.Folder
+	}
+	return c.finish(result, answer, err)
 }
 
 // Finish records a run in the user's own chat. failure is why it did not end well, if it did not.
 func (c *Claim) Finish(answer string, failure error) (Decision, error) {
-	return c.finish(InSession, "", answer, failure)
+	return c.finish(signals.Fields{"surface": inSession, "via": "in_session_api_call"}.With("action", c.Fields().Get("action.kind")), answer, failure)
 }
 
-func (c *Claim) finish(surface, files, answer string, failure error) (Decision, error) {
+func (c *Claim) finish(result signals.Fields, answer string, failure error) (Decision, error) {
 	verdict := judge(answer, failure)
 	if !verdict.Is("outcome", "executed") {
 		failure = fmt.Errorf("%s: %s", verdict["outcome"], verdict["reason"])
 	}
 	d, err := c.end(func(record, context signals.Fields) {
-		result := signals.Fields{"ok": failure == nil, "surface": surface, "summary": proc.Shorten(strings.TrimSpace(answer), maxSummary)}
-		if files != "" {
-			result["files"] = files
-		}
+		result["ok"], result["summary"] = failure == nil, proc.Shorten(strings.TrimSpace(answer), maxSummary)
 		record["execution"], record["result"] = verdict, result
 		if delete(context, "last_error"); failure != nil {
 			context["last_error"] = failure.Error()
-			return
-		}
-		if record["status"], record["completed_at"] = Done, now(); surface == InSession {
-			result.With("action", record.Get("action.kind")).With("via", "in_session_api_call")
+		} else {
+			record["status"], record["completed_at"] = Done, now()
 		}
 	})
 	if err != nil {
 		return c.Decision, fmt.Errorf("the run of %s ended as %s, and that could not be saved: %w", c.ID, verdict["outcome"], err)
 	}
-	c.folder.Log(fmt.Sprintf("run of %s on %s: %s: %s", c.ID, surface, verdict["outcome"], verdict["reason"]))
+	c.folder.Log(fmt.Sprintf("run of %s on %s: %s: %s", c.ID, result["surface"], verdict["outcome"], verdict["reason"]))
 	return d, failure
 }
 
@@ -142,15 +159,23 @@ func (c *Claim) end(change func(record, context signals.Fields)) (Decision, erro
 		_ = os.Remove(c.folder.runLock(c.ID)) // it is taken only under the queue's lock, so nobody waits on it
 		return d.with(func(record, context signals.Fields) {
 			record["status"] = Pending
-			change(record, context)
+			if change(record, context); record["status"] == Pending {
+				forgetResponse(record)
+			}
 		}), nil
 	})
 }
+
+// looseVerdict finds a verdict that is not the JSON that was asked for.
+var looseVerdict = regexp.MustCompile(`(?i)outcome["'*: =]+(executed|skipped|blocked|failed)(?:\W+reason\W+(.*))?`)
 
 // judge reads the verdict from the agent's text. An agent that gives none has done its work if it ended well, unless
 // it ended by asking something.
 func judge(answer string, failure error) signals.Fields {
 	said := lastObject(answer, "outcome")
+	if loose := looseVerdict.FindAllStringSubmatch(answer, -1); said == nil && loose != nil {
+		said = signals.Fields{"outcome": loose[len(loose)-1][1], "reason": strings.Trim(loose[len(loose)-1][2], `"'} `)}
+	}
 	outcome, reason := strings.ToLower(said.Text("outcome")), text.Clip(cmp.Or(said.Text("reason"), "the agent gave no reason"), 2000)
 	answer = strings.TrimRight(answer, " \t\r\n*_")
 	switch {

@@ -133,6 +133,19 @@ func (f Folder) saveConnectors(pulls []sources.Pull) error {
 	return f.write(connectorsFile, signals.Fields{"version": version, "fetchedAt": now(), "connectors": list})
 }
 
+// Faults lists what is wrong in the folder's files.
+func (f Folder) Faults() []error {
+	config, configErr := f.Config()
+	_, queueErr := f.load()
+	_, mutesErr := f.muted()
+	_, faults, customErr := f.custom()
+	_, channelFaults, channelsErr := readAll(f, Channels, signals.ReadChannel)
+	for _, warning := range config.Warnings {
+		faults = append(faults, errors.New(warning))
+	}
+	return slices.Concat(faults, channelFaults, []error{configErr, queueErr, mutesErr, customErr, channelsErr})
+}
+
 // Probe asks each source whether it answers, and stores none of its signals.
 func (f Folder) Probe(ctx context.Context) ([]Connector, error) {
 	config, err := f.Config()

@@ -26,19 +26,37 @@ const (
 	backlogEvent    = "tasks:created"
 )
 
-// Create stores a new loop, and binds it if there is a session. values must have a trigger, and a prompt or a command.
+// Create stores a new loop, and binds it if there is a session. values must have a launcher, or a trigger with a
+// prompt or a command.
 func (s *Service) Create(values Values, by loop.Actor) (View, error) {
-	now := s.Now()
-	l := loop.Loop{Status: loop.Active, Recurring: true, CreatedAt: loop.At(now), UpdatedAt: loop.At(now)}
-	given := Values{"trigger": ""}
-	maps.Copy(given, values)
-	if config, _ := settings.Load(s.Dir); config.SubAgent.DefaultIsolation == loop.InSubAgent && given["exec"] == "" {
+	if _, given := values["launcher"]; given {
+		return s.launch(loop.Loop{}, values, by)
+	} else if _, given := values["input"]; given {
+		return View{}, InputError{Err: errors.New("--input is a launcher's; add --launcher, or put quotes around it if it is part of the prompt")}
+	}
+	var l loop.Loop
+	if config, _ := settings.Load(s.Dir); config.SubAgent.DefaultIsolation == loop.InSubAgent && values["exec"] == "" {
 		l.Isolation = loop.InSubAgent
 	}
+	return s.create(l, values, by, false)
+}
+
+// create completes l from values. atOnce puts an interval's first slot at the loop's start.
+func (s *Service) create(l loop.Loop, values Values, by loop.Actor, atOnce bool) (View, error) {
+	now := s.Now()
+	l.Status, l.Recurring, l.CreatedAt, l.UpdatedAt = loop.Active, true, loop.At(now), loop.At(now)
+	given := Values{"trigger": ""}
+	maps.Copy(given, values)
 	if err := s.define(&l, given, by, now); err != nil {
 		return View{}, InputError{Err: err}
 	}
+	if every, err := triggers.ParseDuration(cmp.Or(l.Trigger.Schedule, l.Trigger.Cron)); atOnce && err == nil {
+		l.SlotAt -= loop.Millis(every.Milliseconds())
+	}
 	err := s.Store.Update(func(tx *store.Tx) (err error) {
+		if slices.ContainsFunc(tx.Entries(), func(e store.Entry) bool { return live(e.Loop) && e.InstanceID == l.InstanceID }) {
+			return fmt.Errorf("there is an instance %s already; choose another id, or leave it out", text.Quote(l.InstanceID))
+		}
 		if err = s.admit(tx, now); err == nil {
 			l, err = tx.Add(l)
 		}
@@ -132,6 +150,8 @@ func setOptions(l *loop.Loop, values Values, by loop.Actor) error {
 		return errors.New("prompt: it is empty; say what the agent should do")
 	case l.Exec != "" && l.Isolation == loop.InSubAgent:
 		return errors.New("a loop runs a sub-agent or a command, not both; remove --exec, or give --subagent=false")
+	case l.Ticks() && (l.Exec != "" || l.Isolation == loop.InSubAgent):
+		return errors.New("a tick runs no command and no sub-agent; leave out --exec and --subagent")
 	case timed && by == loop.User && l.GateTimeoutMs > 0 && !l.Gated():
 		return errors.New("--gate-timeout limits --when, --on-change, --until and --check, and the loop has none; for a run, use --iteration-timeout")
 	}

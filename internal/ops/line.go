@@ -32,7 +32,9 @@ func ParseCreate(line string, now time.Time) (Values, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(words) == 0 {
+	if _, launched := values["launcher"]; launched && len(words) == 0 {
+		return values, nil
+	} else if len(words) == 0 {
 		return nil, errors.New("the prompt is missing; write /loop TRIGGER PROMPT, as in /loop 5m check the deploy")
 	}
 	trigger, rest, err := cutTrigger(words, values["tz"], now)

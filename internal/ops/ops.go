@@ -15,6 +15,7 @@ import (
 
 	"github.com/pi-loop/pi-loop/bindings"
 	"github.com/pi-loop/pi-loop/internal/engine"
+	"github.com/pi-loop/pi-loop/internal/launchers"
 	"github.com/pi-loop/pi-loop/internal/ledger"
 	"github.com/pi-loop/pi-loop/internal/store"
 	"github.com/pi-loop/pi-loop/internal/text"
@@ -32,6 +33,8 @@ type Service struct {
 	Bindings *bindings.Set
 	Engine   *engine.Engine
 	Now      func() time.Time
+	// Launchers starts with the built-in ones.
+	Launchers launchers.Registry
 }
 
 // OpenStore opens the store that scope means for a project and a session.
@@ -117,6 +120,8 @@ func (s *Service) Bind(id string) (View, error) {
 	v, err := s.Get(id)
 	if err != nil || s.Bindings == nil {
 		return v, err
+	} else if v.Instance() {
+		return s.applied(v.ID)
 	}
 	if err := s.Bindings.Bind(v.ID); err != nil {
 		return v, fmt.Errorf("loop #%s is stored, but will not run here: %w", v.ID, err)
@@ -128,6 +133,8 @@ func (s *Service) Bind(id string) (View, error) {
 func (s *Service) Unbind(id string) (View, error) {
 	if s.Bindings == nil {
 		return View{}, errors.New("there is no session to unbind from")
+	} else if (loop.Loop{ID: ID(id)}).Instance() {
+		return View{}, fmt.Errorf("loop #%s exists only in this session; end it with /loops stop %[1]s", text.Brief(ID(id), 40))
 	}
 	if err := s.Bindings.Unbind(ID(id)); err != nil {
 		return View{}, err

@@ -25,6 +25,8 @@ const (
 	// Millis is a duration on a command line, and a number of milliseconds in a tool call.
 	Millis
 	Dollars
+	// Object is JSON.
+	Object
 )
 
 // An Option is defined here once, for every front.
@@ -35,8 +37,8 @@ type Option struct {
 	Choices    []string
 	// Help is for people. Hint is for the model, which pays for it in every request: empty where the name is enough.
 	Help, Hint string
-	// EditOnly marks what a new loop is given without a flag.
-	EditOnly bool
+	// EditOnly marks what a new loop is given without a flag, and CreateOnly what cannot be changed.
+	EditOnly, CreateOnly bool
 	// FlagOnly options are not offered to the model. Updatable ones are, for a loop that exists too.
 	FlagOnly, Updatable bool
 
@@ -69,7 +71,7 @@ func Params(update bool) []Option {
 
 // Flags lists the options of a command line that creates a loop, or of one that edits it.
 func Flags(edit bool) []Option {
-	return slices.DeleteFunc(slices.Clone(options), func(o Option) bool { return o.Flag == "" || o.EditOnly && !edit })
+	return slices.DeleteFunc(slices.Clone(options), func(o Option) bool { return o.Flag == "" || o.EditOnly && !edit || o.CreateOnly && edit })
 }
 
 var options = []Option{
@@ -107,16 +109,16 @@ var options = []Option{
 		func(l *loop.Loop) *loop.Missed { return &l.Missed }, loop.CatchUp, loop.Skip),
 	choiceOption("priority", "priority", "order of waiting fires; critical steers a running turn (default normal)",
 		func(l *loop.Loop) *loop.Priority { return &l.Priority }, loop.Defer, loop.Normal, loop.Urgent, loop.Critical),
-	limit(forModels(switchOption("readOnly", "read-only", "block every tool that could change something", func(l *loop.Loop) *bool { return &l.ReadOnly }))),
+	limit(forPrompts(switchOption("readOnly", "read-only", "block every tool that could change something", func(l *loop.Loop) *bool { return &l.ReadOnly }))),
 	switchOption("autoTask", "", "", func(l *loop.Loop) *bool { return &l.AutoTask }),
 	switchOption("taskBacklog", "", "", func(l *loop.Loop) *bool { return &l.TaskBacklog }),
 
-	costOption("maxCostUsd", "max-cost", "stop a run at this many dollars", func(l *loop.Loop) *float64 { return &l.MaxCostUSD }),
+	forPrompts(costOption("maxCostUsd", "max-cost", "stop a run at this many dollars", func(l *loop.Loop) *float64 { return &l.MaxCostUSD })),
 	costOption("dailyCostUsd", "daily-cost", "hold the loop until midnight at this many dollars", func(l *loop.Loop) *float64 { return &l.DailyCostUSD }),
 	costOption("totalCostUsd", "total-cost", "pause the loop at this many dollars", func(l *loop.Loop) *float64 { return &l.TotalCostUSD }),
-	limit(forModels(countOption("subAgentMaxTokens", "max-tokens", "stop a run at this many tokens, cached ones too", math.MaxInt32,
+	limit(forPrompts(countOption("subAgentMaxTokens", "max-tokens", "stop a run at this many tokens, cached ones too", math.MaxInt32,
 		func(l *loop.Loop) *int { return &l.SubAgent.MaxTokens }))),
-	limit(forModels(countOption("maxTurns", "max-turns", "stop a run after this many model responses", math.MaxInt32,
+	limit(forPrompts(countOption("maxTurns", "max-turns", "stop a run after this many model responses", math.MaxInt32,
 		func(l *loop.Loop) *int { return &l.MaxTurns }))),
 	limit(countOption("subAgentMaxIterations", "max-iterations", "pause the loop after this many runs", math.MaxInt32,
 		func(l *loop.Loop) *int { return &l.SubAgent.MaxIterations })),
@@ -159,4 +161,10 @@ var options = []Option{
 		func(l *loop.Loop) *bool { return &l.SubAgent.Worktree }))),
 	flagOnly(forSubAgent(textOption("runner", "runner", "pi (default), claude, codex, or a program's path", 1000,
 		func(l *loop.Loop) *string { return &l.SubAgent.Runner }))),
+
+	{
+		Name: "launcher", Flag: "launcher", FlagOnly: true, CreateOnly: true, Help: "let this launcher define the loop; pi-loop launchers lists them",
+		get: func(l loop.Loop) string { return l.Launcher },
+	},
+	{Name: "input", Flag: "input", Kind: Object, FlagOnly: true, CreateOnly: true, Help: "the launcher's input, a JSON object"},
 }

@@ -25,7 +25,13 @@ func outsideChat(o Option) Option {
 }
 
 func forModels(o Option) Option {
-	o.fits, o.needs = func(l loop.Loop) bool { return l.Exec == "" }, "a loop that calls a model"
+	o.fits, o.needs = loop.Loop.UsesModel, "a loop that calls a model"
+	return o
+}
+
+// forPrompts marks a limit on one run, which the agent that pulls for a tick could not be held to.
+func forPrompts(o Option) Option {
+	o.fits, o.needs = loop.Loop.Prompts, "a loop that calls a model with its prompt"
 	return o
 }
 

@@ -127,7 +127,7 @@ func (s *Service) views(want func(store.Entry) bool) ([]View, error) {
 }
 
 func (s *Service) view(e store.Entry, bound []string, alive func(loop.Owner) bool, config settings.Settings) View {
-	v := View{Loop: e.Loop, At: s.Now(), Bound: slices.Contains(bound, e.ID), inSession: s.Bindings != nil, stored: e}
+	v := View{Loop: e.Loop, At: s.Now(), Bound: e.Instance() || slices.Contains(bound, e.ID), inSession: s.Bindings != nil, stored: e}
 	if err := engine.Broken(e); err != nil {
 		v.Status, v.StatusReason = Broken, err.Error()
 		return v
@@ -142,7 +142,7 @@ func (s *Service) view(e store.Entry, bound []string, alive func(loop.Owner) boo
 	if v.Hold.Until <= loop.At(v.At) || v.Status != loop.Active {
 		v.Hold = loop.Hold{}
 	}
-	v.private = v.inSession && (config.LoopScope == settings.Session || config.LoopScope == settings.Memory)
+	v.private = v.inSession && (e.Instance() || config.LoopScope == settings.Session || config.LoopScope == settings.Memory)
 	v.Unapproved = s.Unapproved(v.Loop, config)
 	v.Next, v.Waiting = engine.NextFire(v.Loop, v.At), engine.Due(v.Loop, v.At)
 	if s.Engine != nil {

@@ -68,6 +68,8 @@ func (v View) badges() []string {
 		{v.ReadOnly, "read-only"},
 		{v.InSubAgent(), cmp.Or(v.SubAgent.Runner, "sub-agent")},
 		{v.Exec != "", "exec"},
+		{v.Tick.Agent, "agent pull"},
+		{v.Instance(), "this session"},
 		{v.AutoTask, "auto-task"},
 		{v.TaskBacklog, "backlog"},
 	} {
@@ -169,6 +171,8 @@ func (v View) plan() []string {
 	switch {
 	case v.Status != loop.Active:
 		lines = append(lines, "Status: "+join(": ", string(v.Status), v.StatusReason))
+	case v.Waiting && v.IterCount == 0 && v.SlotAt < v.CreatedAt:
+		lines = append(lines, "Next fire: at once")
 	case v.Next.After(v.At):
 		lines = append(lines, "Next fire: "+v.when(v.Next))
 	case v.Trigger.Listens().Source != "":
@@ -185,6 +189,9 @@ func (v View) plan() []string {
 			recurring += fmt.Sprintf(", pausing past %d runs an hour", cmp.Or(v.MaxPerHour, loop.DefaultMaxPerHour))
 		}
 	}
+	if v.Instance() {
+		expires = "with this session"
+	}
 	switch {
 	case v.ExpiresAt != 0:
 		expires = v.when(v.ExpiresAt.Time())
@@ -200,7 +207,7 @@ func (v View) plan() []string {
 	if v.Missed == loop.Skip {
 		modes = append(modes, "skips missed slots")
 	}
-	lines = append(lines, "Recurring: "+recurring, "Expires: "+expires, field("Mode", strings.Join(modes, ", ")))
+	lines = append(lines, "Recurring: "+recurring, "Expires: "+expires, field("Mode", strings.Join(modes, ", ")), field("Queue", v.Tick.DataDir))
 	// What follows the common options in the table is shown as it would be typed.
 	for _, o := range options[slices.IndexFunc(options, func(o Option) bool { return o.Kind == Dollars }):] {
 		if value := o.Value(v.Loop); o.Flag != "" && o.Name != "subagent" && o.Fits(v.Loop) && value != "" && value != "false" {

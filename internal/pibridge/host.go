@@ -95,6 +95,8 @@ func (h *host) Emit(name string, payload json.RawMessage) {
 
 func (h *host) Watch(names []string) { h.tell("watch", params{"names": names}) }
 
+func (h *host) SetTools(extra []extension.Tool) { h.tell("tools", params{"tools": extra}) }
+
 func (h *host) Describe(ctx context.Context, model string) (agent extension.Agent, err error) {
 	err = h.conn.Call(ctx, "describe", params{"model": model}, &agent)
 	return agent, err

@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"syscall"
 	"time"
 )
 
@@ -39,6 +40,9 @@ func Shell(line string) []string {
 	}
 	return []string{"/bin/sh", "-c", line}
 }
+
+// Detached is for the rare process that is meant to outlive this one and its terminal.
+func Detached() *syscall.SysProcAttr { return detached(nil) }
 
 // Run returns the child's exit status as a shell would give it: 127 if there is no such program, and 128 plus the
 // number of a signal that ended it. If ctx ends first, the error is its cause.

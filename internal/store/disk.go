@@ -95,7 +95,7 @@ func (d disk) record(run loop.Run) error {
 	if err != nil {
 		return err
 	}
-	return jsonfile.AppendLine(d.historyPath(run.LoopID), line)
+	return jsonfile.AppendLines(d.historyPath(run.LoopID), line)
 }
 
 func (d disk) runs(id string) ([]loop.Run, error) {

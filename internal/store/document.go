@@ -44,7 +44,7 @@ type document struct {
 	unknown map[string]json.RawMessage
 }
 
-func decode(path string, data []byte) (*document, error) {
+func decode(path, prefix string, data []byte) (*document, error) {
 	doc := &document{data: data}
 	data, err := jsonfile.Text(data)
 	if err != nil {
@@ -76,12 +76,12 @@ func decode(path string, data []byte) (*document, error) {
 	doc.version, doc.nextID = file.Version, max(file.NextID, 1)
 	seen := map[string]bool{}
 	for i, raw := range file.Loops {
-		e := decodeEntry(raw, i, doc.version)
+		e := decodeEntry(raw, prefix, i, doc.version)
 		if seen[e.ID] {
 			e.Broken = errors.New("an earlier loop has the same id")
 		}
 		seen[e.ID] = true
-		if n, err := strconv.Atoi(e.ID); err == nil && validID(e.ID) {
+		if n, err := strconv.Atoi(e.ID); err == nil && digits.MatchString(e.ID) {
 			doc.nextID = max(doc.nextID, n+1)
 		}
 		doc.entries = append(doc.entries, e)
@@ -89,13 +89,13 @@ func decode(path string, data []byte) (*document, error) {
 	return doc, nil
 }
 
-func decodeEntry(raw json.RawMessage, position, fileVersion int) Entry {
+func decodeEntry(raw json.RawMessage, prefix string, position, fileVersion int) Entry {
 	e := Entry{raw: raw}
 	e.Broken = json.Unmarshal(raw, &e.Loop)
 	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](e.Broken); ok {
 		e.Broken = errors.New(jsonfile.Mistyped(mistyped))
 	}
-	if !validID(e.ID) {
+	if !validID(prefix, e.ID) {
 		// The stand-in lets the user name the record, to look at it or delete it.
 		e.ID, e.Broken = fmt.Sprintf("row%d", position+1), errors.New(`its id is not a string of digits, such as "7"`)
 	}
@@ -111,7 +111,12 @@ func decodeEntry(raw json.RawMessage, position, fileVersion int) Entry {
 var digits = regexp.MustCompile(`^\d{1,15}$`)
 
 // validID matters because ids become file names, and the file may have come with a cloned repository.
-func validID(id string) bool { return digits.MatchString(id) }
+func validID(prefix, id string) bool {
+	number, ok := strings.CutPrefix(id, prefix)
+	return ok && digits.MatchString(number)
+}
+
+func (s *Store) validID(id string) bool { return validID(s.prefix, id) }
 
 func validate(l loop.Loop) error {
 	switch {
@@ -127,6 +132,7 @@ func validate(l loop.Loop) error {
 	return errors.Join(
 		oneOf("status", l.Status, loop.Active, loop.Paused, loop.Completed, loop.Expired),
 		oneOf("priority", l.Priority, "", loop.Defer, loop.Normal, loop.Urgent, loop.Critical),
+		oneOf("tick.job", l.Tick.Job, "", loop.TickJob, "brief", "wrap"),
 		oneOf("missed", l.Missed, "", loop.CatchUp, loop.Skip),
 		oneOf("isolation", l.Isolation, "", loop.InProcess, loop.InSubAgent),
 	)

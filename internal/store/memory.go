@@ -39,13 +39,16 @@ func (m *memory) folder(create bool) (_ string, err error) {
 	return m.scratch, err
 }
 
-// Close removes the temporary files of a memory store. Other stores need no closing.
-func (s *Store) Close() error {
+// Close removes the temporary files of what the store keeps in memory.
+func (s *Store) Close() (err error) {
+	if s.instances != nil {
+		err = s.instances.Close()
+	}
 	if m, ok := s.medium.(*memory); ok {
 		scratch, _ := m.folder(false)
-		return os.RemoveAll(scratch)
+		err = errors.Join(err, os.RemoveAll(scratch))
 	}
-	return nil
+	return err
 }
 
 func (m *memory) name() string                          { return "memory" }

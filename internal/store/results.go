@@ -27,8 +27,9 @@ func baselineName(id string) string { return filepath.Join("baselines", id+".jso
 
 // Folder returns the folder of a run's files, or "" if it has none or they have been removed.
 func (s *Store) Folder(run loop.Run) string {
+	s = s.home(run.LoopID)
 	root, err := s.medium.folder(false)
-	if err != nil || !validID(run.LoopID) {
+	if err != nil || !s.validID(run.LoopID) {
 		return ""
 	}
 	path := filepath.Join(root, runName(run))
@@ -40,7 +41,7 @@ func (s *Store) Folder(run loop.Run) string {
 
 // NewFolder makes an empty folder for a run's files, and removes the loop's oldest beyond the last 50.
 func (s *Store) NewFolder(run loop.Run) (string, error) {
-	dir, err := s.medium.folder(true)
+	dir, err := s.home(run.LoopID).medium.folder(true)
 	if err != nil {
 		return "", err
 	}
@@ -87,7 +88,7 @@ func Worktrees(project string) string { return filepath.Join(Dir(project), "work
 
 // Baseline reads what was last saved for a loop into v. It leaves v alone if there is nothing.
 func (s *Store) Baseline(id string, v any) error {
-	root, err := s.medium.folder(false)
+	root, err := s.home(id).medium.folder(false)
 	var data []byte
 	path := filepath.Join(root, baselineName(id))
 	if err == nil {
@@ -104,7 +105,7 @@ func (s *Store) Baseline(id string, v any) error {
 
 // SetBaseline saves v for a loop. Only the process that has claimed the loop's run may call it.
 func (s *Store) SetBaseline(id string, v any) error {
-	root, err := s.medium.folder(true)
+	root, err := s.home(id).medium.folder(true)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"sync"
 
 	"github.com/pi-loop/pi-loop/internal/jsonfile"
@@ -45,6 +46,9 @@ type medium interface {
 // A Store is safe for concurrent use.
 type Store struct {
 	medium medium
+	// prefix begins each of its ids. instances is nil unless [Store.WithInstances] has made it.
+	prefix    string
+	instances *Store
 
 	writing sync.Mutex // queues this process's writers, which would otherwise poll the file lock
 
@@ -57,11 +61,11 @@ func (s *Store) Name() string { return s.medium.name() }
 
 // Load returns the loops in their stored order. The caller must not change the slice.
 func (s *Store) Load() ([]Entry, error) {
-	doc, err := s.load()
+	tx, err := s.begin()
 	if err != nil {
 		return nil, err
 	}
-	return doc.entries, nil
+	return tx.Entries(), nil
 }
 
 // load compares content, not modification times, which are too coarse to tell two quick writes apart.
@@ -75,7 +79,7 @@ func (s *Store) load() (*document, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.cached == nil || !bytes.Equal(s.cached.data, data) {
-		doc, err := decode(s.Name(), data)
+		doc, err := decode(s.Name(), s.prefix, data)
 		if err != nil {
 			return nil, err
 		}
@@ -89,8 +93,11 @@ func (s *Store) load() (*document, error) {
 // change is first tried without the lock, so that one that fails or changes nothing costs a read and creates no
 // file. It runs a second time if the store moved meanwhile, and must then start its own results afresh.
 func (s *Store) Update(change func(*Tx) error) error {
-	tx, err := s.try(change)
-	if err != nil || !tx.dirty {
+	tx, err := s.begin()
+	if err == nil {
+		err = change(tx)
+	}
+	if err != nil || !slices.ContainsFunc(tx.parts(), func(part *Tx) bool { return part.dirty }) {
 		return err
 	}
 	unlock, err := s.lock()
@@ -98,17 +105,21 @@ func (s *Store) Update(change func(*Tx) error) error {
 		return unwritable(err)
 	}
 	defer unlock()
-	current, err := s.load()
+	current, err := s.begin()
 	if err != nil {
 		return err
 	}
-	if !bytes.Equal(current.data, tx.base.data) {
-		if tx, err = s.try(change); err != nil || !tx.dirty {
+	if !slices.EqualFunc(current.parts(), tx.parts(), func(a, b *Tx) bool { return bytes.Equal(a.base.data, b.base.data) }) {
+		if tx, err = current, change(current); err != nil {
 			return err
 		}
 	}
-	if err := s.commit(tx); err != nil {
-		return unwritable(err)
+	for _, part := range tx.parts() {
+		if !part.dirty {
+			continue
+		} else if err := part.store.commit(part); err != nil {
+			return unwritable(err)
+		}
 	}
 	return nil
 }
@@ -130,13 +141,16 @@ func unwritable(err error) error {
 	return fmt.Errorf("cannot save the loops: %w; check that the folder is writable and the disk is not full", err)
 }
 
-func (s *Store) try(change func(*Tx) error) (*Tx, error) {
+func (s *Store) begin() (*Tx, error) {
 	doc, err := s.load()
 	if err != nil {
 		return nil, err
 	}
-	tx := &Tx{base: doc, doc: *doc, medium: s.medium}
-	return tx, change(tx)
+	tx := &Tx{base: doc, doc: *doc, store: s}
+	if s.instances != nil {
+		tx.instances, err = s.instances.begin()
+	}
+	return tx, err
 }
 
 func (s *Store) commit(tx *Tx) error {
@@ -184,7 +198,7 @@ func (s *Store) commit(tx *Tx) error {
 
 // History returns a loop's runs, oldest first, with the one in progress last.
 func (s *Store) History(l loop.Loop) ([]loop.Run, error) {
-	if !validID(l.ID) {
+	if s = s.home(l.ID); !s.validID(l.ID) {
 		return nil, nil
 	}
 	runs, err := s.medium.runs(l.ID)

@@ -2,6 +2,8 @@
 package text
 
 import (
+	"bytes"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -30,6 +32,20 @@ func Block(s string) string {
 		}
 		return r
 	}, s)
+}
+
+// InertJSON escapes the controls that JSON allows in a string, and that a terminal would act on.
+func InertJSON(data []byte) (out []byte) {
+	for {
+		i := bytes.IndexFunc(data, func(r rune) bool { return r >= 0x7f && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) })
+		if i < 0 && out == nil {
+			return data
+		} else if i < 0 {
+			return append(out, data...)
+		}
+		r, size := utf8.DecodeRune(data[i:])
+		out, data = fmt.Appendf(append(out, data[:i]...), `\u%04x`, r), data[i+size:]
+	}
 }
 
 // Line is [Block] with every run of white space made one blank.

@@ -44,7 +44,8 @@ func Of(l loop.Loop) []Item {
 			runner += " with " + strings.Join(l.SubAgent.Tools, ",")
 		}
 	}
-	return items(l.Key(), "when", l.When, "onChange", l.OnChange, "until", l.Until, "check", l.Check, "exec", l.Exec, "runner", runner)
+	return items(l.Key(), "when", l.When, "onChange", l.OnChange, "until", l.Until, "check", l.Check, "exec", l.Exec, "runner", runner,
+		"dataDir", l.Tick.DataDir) // its settings name an agent and a webhook
 }
 
 // OfSettings lists what a project's settings add to each sub-agent. piBinary is empty for the default.

@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -96,15 +95,15 @@ func (c Config) child(ctx context.Context, job Job) (string, error) {
 	bin := cmp.Or(c.Bin, "pi")
 	name := strings.TrimSuffix(filepath.Base(bin), ".exe")
 	child := subagent.Job{
-		Prompt: job.Prompt, Dir: job.Dir, Folder: job.Folder, Model: c.Model, Tools: c.Tools, OnUsage: job.OnUsage, MaxCostUSD: job.MaxCostUSD,
-		Env: []string{background.ChildVariable + "=loomi"},
+		Prompt: job.Prompt, Dir: job.Dir, Folder: job.Folder, Model: c.Model, Tools: c.Tools, Ceiling: job.Parent.Tools,
+		OnUsage: job.OnUsage, MaxCostUSD: job.MaxCostUSD, Env: []string{background.ChildVariable + "=loomi"},
 	}
 	runner := subagent.Named(bin)
 	switch {
 	case name == "claude" && os.Getenv("CLAUDECODE") != "":
 		return "", errors.New("claude refuses to start inside Claude Code; read the prompt with `run --dry`, act on it here, then mark it `done`")
 	case bin == "pi" && job.Parent.Command != nil:
-		runner, child.Model = subagent.Pi{Command: slices.Concat(job.Parent.Command, job.Parent.Args)}, cmp.Or(c.Model, job.Parent.Model)
+		runner, child.Model = job.Parent.Pi(nil), cmp.Or(c.Model, job.Parent.Model)
 	case name == "pi":
 		runner = subagent.Pi{Command: []string{bin}}
 	case name != bin && (name == "claude" || name == "codex"):

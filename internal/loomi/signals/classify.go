@@ -47,7 +47,7 @@ func Classify(s Signal) Suggestion {
 	case s.Type == Slack && p.True("mentions_me"):
 		return Suggestion{"slack_reply", "Reply in #" + strings.TrimPrefix(p.Text("channel"), "#"), "slack_reply", p.Pick("channel", "ts")}
 	case strings.HasSuffix(s.Type, "_message") && Messenger(strings.TrimSuffix(s.Type, "_message")) && !p.Is("addressed", "false"):
-		channel, user := strings.TrimSuffix(s.Type, "_message"), cmp.Or(p.Text("user"), s.Sender().String(), "unknown")
+		channel, user := strings.TrimSuffix(s.Type, "_message"), cmp.Or(p.Text("user", "from"), s.Sender().String(), "unknown")
 		params := p.Pick("chatId", "threadId").With("channel", channel).With("user", user).With("to", p.First("to", "chatId", "from", "user"))
 		return Suggestion{"im_reply", fmt.Sprintf("Reply on %s to %s", channel, user), "im_reply", params}
 	case s.Type == Linear && p.Text("identifier") != "":

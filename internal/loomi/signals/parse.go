@@ -2,6 +2,7 @@ package signals
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -60,6 +61,22 @@ func Read(r io.Reader) (list []json.RawMessage, err error) {
 			list = append(list, item)
 		}
 	}
+}
+
+// ReadObject takes exactly one JSON object, of any shape.
+func ReadObject(data []byte) (Fields, error) {
+	if len(data) > MaxSize {
+		return nil, errors.New("the input is larger than 1 MB; shorten it")
+	}
+	data, err := jsonfile.Text(data)
+	if err == nil {
+		err = jsonfile.Decode("input", data, &struct{}{})
+	}
+	object := Object(Decode(data))
+	if err != nil || object == nil {
+		return nil, fmt.Errorf("%w; give one JSON object", cmp.Or(err, errors.New("the input is null")))
+	}
+	return object, nil
 }
 
 const shape = `write a signal as {"source": "gmail", "type": "email", "payload": {"from": "…", "subject": "…"}}`

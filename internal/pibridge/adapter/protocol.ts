@@ -4,9 +4,15 @@ export interface Manifest {
   protocol: number;
   adapter: string;
   binary: string;
-  tools: { name: string; description: string; parameters: Record<string, unknown> }[];
+  tools: Tool[];
   commands: { name: string; description: string }[];
   events: string[];
+}
+
+export interface Tool {
+  name: string;
+  description: string;
+  parameters: Record<string, unknown>;
 }
 
 export interface Activity {
@@ -87,6 +93,7 @@ export interface Handlers {
   notify(p: { level: "info" | "warning" | "error"; message: string }): void;
   show(p: { widget: string[]; status: string }): void;
   emit(p: { name: string; payload: unknown }): void;
+  tools(p: { tools: Tool[] }): void;
   watch(p: { names: string[] }): void;
   select(p: { title: string; options: string[]; timeout?: number }): Promise<string | undefined>;
   confirm(p: { title: string; message: string }): Promise<boolean | undefined>;

@@ -5,6 +5,7 @@ import type { ExtensionAPI } from "@mariozechner/pi-coding-agent";
 import type { Manifest } from "./protocol.ts";
 import { renderFire } from "./screen.ts";
 import { Session } from "./session.ts";
+import { registerTool } from "./tools.ts";
 import { messageType } from "./turns.ts";
 
 const probeChannel = "pi-loop:probe";
@@ -58,23 +59,7 @@ function followAgent(pi: ExtensionAPI, session: () => Session | undefined): void
 }
 
 function register(pi: ExtensionAPI, manifest: Manifest, session: () => Session | undefined): void {
-  for (const { name, description, parameters } of manifest.tools) {
-    pi.registerTool({
-      name,
-      label: name,
-      description,
-      parameters,
-      // Models send null for "not given", which pi 0.73 would turn into 0 or false.
-      prepareArguments: (args) => Object.fromEntries(Object.entries(args ?? {}).filter(([, value]) => value !== null)),
-      async execute(_id, args) {
-        const text = await session()?.link.call("tool", { name, arguments: args });
-        if (text === undefined) throw new Error("The session has ended.");
-        const action = name.replace("Loop", "").toLowerCase();
-        const summary = text.split("\n", 1)[0]?.slice(0, 200);
-        return { content: [{ type: "text", text }], details: { kind: "loop", action, tone: "success", summary } };
-      },
-    });
-  }
+  for (const tool of manifest.tools) registerTool(pi, tool, () => session()?.link);
 
   const run = async (name: string, text: string) => {
     const current = session();

@@ -7,6 +7,7 @@ import { Events } from "./events.ts";
 import { Link } from "./link.ts";
 import type { Activity, Handlers, Manifest } from "./protocol.ts";
 import { browse, show } from "./screen.ts";
+import { ExtraTools } from "./tools.ts";
 import { Turns } from "./turns.ts";
 
 export class Session {
@@ -14,6 +15,7 @@ export class Session {
   readonly turns: Turns;
   readonly events: Events;
   private readonly work: BackgroundWork;
+  private readonly tools: ExtraTools;
   private readonly stopListening: () => void;
   private closed = false;
   private width = 0;
@@ -36,6 +38,7 @@ export class Session {
       settled: () => this.events.raise("agent_settled", { type: "agent_settled" }, this.turns.inLoop),
     });
     this.work = new BackgroundWork(pi, about.session);
+    this.tools = new ExtraTools(pi, () => this.link);
     this.stopListening = ctx.ui.onTerminalInput((data) => {
       if (matchesKey(data, "escape")) this.turns.escapePressed();
       return undefined;
@@ -52,6 +55,7 @@ export class Session {
       down: (message) => {
         if (this.ui) show(this.ui, [], "", () => {}); // its countdowns would be false
         this.work.set(null);
+        if (this.ui) this.tools.set([]);
         this.notify(message, "warning");
       },
     });
@@ -111,6 +115,7 @@ export class Session {
       notify: ({ message, level }) => this.notify(message, level),
       show: ({ widget, status }) => this.ui && show(this.ui, widget, status, (width) => this.resized(width)),
       emit: ({ name, payload }) => this.ui && this.events.emit(name, payload),
+      tools: ({ tools }) => this.ui && this.tools.set(tools),
       watch: ({ names }) => this.ui && this.events.watch(names),
       select: async ({ title, options, timeout }) => this.ui?.select(title, options, timeout ? { timeout } : {}),
       confirm: ({ title, message }) => this.confirm(title, message),

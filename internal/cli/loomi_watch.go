@@ -1,0 +1,187 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pi-loop/pi-loop/bindings"
+	"github.com/pi-loop/pi-loop/internal/engine"
+	"github.com/pi-loop/pi-loop/internal/launchers"
+	"github.com/pi-loop/pi-loop/internal/ledger"
+	"github.com/pi-loop/pi-loop/internal/loomi"
+	"github.com/pi-loop/pi-loop/internal/loomi/signals"
+	"github.com/pi-loop/pi-loop/internal/ops"
+	"github.com/pi-loop/pi-loop/internal/store"
+	"github.com/pi-loop/pi-loop/internal/text"
+	"github.com/pi-loop/pi-loop/loop"
+	"github.com/pi-loop/pi-loop/settings"
+	"github.com/pi-loop/pi-loop/triggers"
+)
+
+// seconds reads a number of seconds, as openloomi took it, or a duration.
+func seconds(flag, typed string) (time.Duration, error) {
+	if _, err := strconv.Atoi(typed); err == nil {
+		typed += "s"
+	}
+	d, err := triggers.ParseDuration(typed)
+	if err != nil || d < time.Second {
+		return 0, usage("%s: %s is not a time of a second or more; write 600, or 10m", flag, text.Quote(typed))
+	}
+	return d, nil
+}
+
+// notifierFlags adds the flags that choose where notifications go, and returns what makes such a notifier.
+func notifierFlags(cmd *cobra.Command) func(call) *loomi.Notifier {
+	webhook := cmd.Flags().String("webhook", "", "a Slack-compatible webhook (default: LOOP_NOTIFY_WEBHOOK, or the setting webhook)")
+	quiet := cmd.Flags().Bool("no-desktop", false, "show no desktop notifications")
+	return func(c call) *loomi.Notifier {
+		n := c.Notifier()
+		n.Webhook, n.NoDesktop = *webhook, *quiet
+		return n
+	}
+}
+
+func (q *queueApp) notify() *cobra.Command {
+	var all bool
+	var notifier func(call) *loomi.Notifier
+	cmd := q.command("notify", "Send notifications for the pending decisions that have had none", func(c call) error {
+		if _, err := c.config(); err != nil {
+			return err
+		}
+		batch, err := notifier(c).Notify(c.ctx, all)
+		if errors.Is(err, loomi.ErrDesktopOnly) {
+			say("warning: " + err.Error())
+			err = nil
+		}
+		return errors.Join(c.print(object{"ok": err == nil, "notified": len(batch)}, "Notified of "+text.Count(len(batch), "decision")+"."), err)
+	})
+	cmd.Flags().BoolVar(&all, "all", false, "send them for every pending decision")
+	notifier = notifierFlags(cmd)
+	return cmd
+}
+
+// event prints one line about something that a long-running command has done.
+func (c call) event(name, line string, data object) {
+	if line = fmt.Sprintf("[%s] %s", signals.Stamp(time.Now()), text.Block(line)); c.json {
+		line = string(text.InertJSON(data.With("event", name).With("ts", signals.Stamp(time.Now())).JSON()))
+	}
+	fmt.Println(line)
+}
+
+// watch notifies until the call is interrupted. It is a poll of the queue, and no loop: it fires nothing.
+func (c call) watch(n *loomi.Notifier, every time.Duration) error {
+	if err := n.BeginSession(); err != nil {
+		return err
+	}
+	var said string
+	for ticker := time.Tick(every); ; {
+		batch, err := n.Notify(c.ctx, false)
+		for _, d := range batch {
+			c.event("notified", "new: "+d.Row(), object{"id": d.ID, "type": d.Type, "title": d.Title})
+		}
+		if err != nil && err.Error() != said {
+			said = err.Error()
+			say("warning: " + said)
+		}
+		select {
+		case <-c.ctx.Done():
+			return nil
+		case <-ticker:
+		}
+	}
+}
+
+func (q *queueApp) watch() *cobra.Command {
+	var interval string
+	var notifier func(call) *loomi.Notifier
+	cmd := q.command("watch", "Send notifications for new decisions, until interrupted", func(c call) error {
+		every, err := seconds("--interval", interval)
+		if err == nil {
+			_, err = c.config()
+		}
+		if err != nil {
+			return err
+		}
+		return c.watch(notifier(c), every)
+	})
+	cmd.Flags().StringVar(&interval, "interval", "5", "seconds from one look at the queue to the next")
+	notifier = notifierFlags(cmd)
+	return cmd
+}
+
+func (q *queueApp) schedule() *cobra.Command {
+	var interval, watchInterval, timeout, dailyCost string
+	var notifier func(call) *loomi.Notifier
+	var agent func(loomi.Config) bool
+	cmd := q.command("schedule", "Tick now and at every interval, with notifications, until interrupted", func(c call) error {
+		config, err := c.Config()
+		if err != nil {
+			return err
+		} else if interval == "" {
+			interval = text.Duration(config.Interval())
+		}
+		every, err1 := seconds("--interval", interval)
+		watchEvery, err2 := seconds("--watch-interval", watchInterval)
+		if err := errors.Join(err1, err2); err != nil {
+			return err
+		}
+		limits := ops.Values{"subAgentIterationTimeoutMs": timeout}
+		if dailyCost != "" {
+			limits["dailyCostUsd"] = dailyCost
+		}
+		n := notifier(c)
+		service, err := c.tickService(n, launchers.Ticking(every, agent(config)), limits, config)
+		if err != nil {
+			return err
+		}
+		release, err := c.scheduleRole().Take()
+		if err != nil {
+			return fmt.Errorf("cannot start a schedule for %s: %w; `pi-loop loomi stop` ends it", c.Dir, err)
+		}
+		defer release()
+		say(fmt.Sprintf("ticking every %s in %s", text.Duration(every), c.Dir))
+		service.Engine.Start()
+		err = c.watch(n, watchEvery)
+		_, closeErr := service.Engine.Close(engine.Stop{Status: loop.Cancelled, Reason: "the schedule was stopped"})
+		return errors.Join(err, closeErr, service.Store.Close())
+	})
+	flags := cmd.Flags()
+	flags.StringVar(&interval, "interval", "", "seconds from one tick to the next (default: the setting intervalSec)")
+	flags.StringVar(&watchInterval, "watch-interval", "5", "seconds from one look for new decisions to the next")
+	flags.StringVar(&timeout, "timeout", "15m", "time limit for a tick, as a duration or in milliseconds")
+	flags.StringVar(&dailyCost, "daily-cost", "", "with --agent, hold the ticks until midnight at this many dollars")
+	notifier, agent = notifierFlags(cmd), agentFlag(cmd)
+	return cmd
+}
+
+// tickService has an engine, not yet started, whose loops are the tick, the brief and the wrap. They are in memory,
+// and their spend is kept in the queue's folder.
+func (c call) tickService(n *loomi.Notifier, tick launchers.Plan, limits ops.Values, config loomi.Config) (*ops.Service, error) {
+	s := &ops.Service{Dir: c.Dir, Store: store.Memory(), Ledger: ledger.Open(c.Dir), Bindings: &bindings.Set{}, Now: time.Now}
+	s.Store.WithInstances()
+	_, err1 := s.StartPlan(tick, limits)
+	_, err2 := s.StartPlan(launchers.Daily(loomi.Brief, config), nil)
+	_, err3 := s.StartPlan(launchers.Daily(loomi.Wrap, config), nil)
+	here, _ := os.Getwd()
+	action := &loomi.Action{Dir: here, Default: c.Dir, Notifier: n, Ticked: func(loop.Loop, loomi.Report) {}}
+	s.Engine = engine.New(engine.Config{
+		Dir: here, Store: s.Store, Ledger: s.Ledger, Bindings: s.Bindings, Session: "schedule", Now: time.Now, Log: slog.New(slog.DiscardHandler),
+		Action: func(loop.Loop) engine.Action { return action }, Approved: func(loop.Loop) bool { return true }, Settings: settings.Default,
+		Stepped: func(r engine.Report) {
+			for _, l := range r.Finished {
+				run := l.LastRun
+				c.event(l.Tick.Job, text.Line(fmt.Sprintf("%s %s: %s %s", l.Tick.Job, run.Status, run.Preview, run.ErrorMessage)), object{"run": run})
+			}
+			for _, notice := range r.Notices {
+				say(notice)
+			}
+		},
+	})
+	return s, errors.Join(err1, err2, err3)
+}
