@@ -36,7 +36,7 @@ linters:
           files: ["**/loop/*.go"]
           allow: [$gostd]
         parts-do-not-know-each-other:
-          files: ["**/{triggers,bindings,widget,settings,subagent}/*.go", "**/internal/{store,trust,gate,ledger}/*.go", "!$test"]
+          files: ["**/{triggers,bindings,widget,settings,subagent}/*.go", "**/internal/{store,trust,gate,ledger,alert,solo}/*.go", "!$test"]
           list-mode: lax
           allow:
             - github.com/pi-loop/pi-loop/loop
@@ -50,12 +50,18 @@ linters:
           deny:
             - &ops { pkg: github.com/pi-loop/pi-loop/internal/ops, desc: operations stand on this package }
             - { pkg: github.com/pi-loop/pi-loop/internal/background, desc: the engine knows an action only as an interface }
+            - { pkg: github.com/pi-loop/pi-loop/internal/loomi, desc: the engine knows an action only as an interface }
             - &extension { pkg: github.com/pi-loop/pi-loop/extension, desc: the chat front stands on this package }
             - &pibridge { pkg: github.com/pi-loop/pi-loop/internal/pibridge, desc: pi is only one of the hosts }
             - &cli { pkg: github.com/pi-loop/pi-loop/internal/cli, desc: only cmd imports the command line }
         actions-know-no-front:
-          files: ["**/internal/background/*.go", "!$test"]
+          files: ["**/internal/{background,launchers,loomi}/**", "!$test"]
           deny: [*ops, *extension, *pibridge, *cli]
+        signals-are-pure:
+          files: ["**/internal/loomi/signals/*.go", "!$test"]
+          deny:
+            - { pkg: github.com/pi-loop/pi-loop/internal/proc, desc: filtering and classifying start no program and call no model }
+            - { pkg: net, desc: filtering and classifying send nothing }
         operations-serve-every-front:
           files: ["**/internal/ops/*.go", "!$test"]
           deny: [*extension, *pibridge, *cli]

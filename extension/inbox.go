@@ -123,7 +123,8 @@ func (u user) runDecision(folder loomi.Folder, d loomi.Decision) error {
 		return errors.New("this session ends after one answer; use `pi-loop loomi run`, or open pi without --print")
 	}
 	var response string
-	if ok := true; d.NeedsResponse() && u.hasDialogs() {
+	if d.NeedsResponse() && u.hasDialogs() {
+		var ok bool
 		if response, ok = u.choose("Your answer to: "+text.Brief(d.Title, 80), loomi.Responses()...); !ok {
 			return nil
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -68,6 +69,7 @@ func (q *queueApp) tick() *cobra.Command {
 // tick succeeds despite a source that fails, since the others have gone on.
 func (c call) tick(options loomi.TickOptions, after ...func() []string) error {
 	const shown = 20
+	debug.SetGCPercent(50) // a tick holds its new decisions until it writes them, and by default Go would take twice that
 	report, err := c.Tick(c.ctx, options)
 	for _, problem := range report.Errors {
 		say("warning: " + problem)

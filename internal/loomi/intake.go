@@ -79,7 +79,7 @@ func (in *intake) take(s stored) {
 }
 
 func (in *intake) conclude(s stored, o outcome) {
-	o.SignalID, o.Marks = s.ID(), append(s.marks, lineMark(s.line))
+	o.SignalID, o.Marks = s.ID(), slices.Concat(s.marks, []mark{lineMark(s.line)})
 	in.known.add(o)
 	in.outcomes = append(in.outcomes, o.line())
 }

@@ -117,4 +117,3 @@ func (f Folder) archived(id string) (found Decision, err error) {
 	}
 	return found, err
 }
-

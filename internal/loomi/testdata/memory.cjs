@@ -12,7 +12,9 @@ const insights = [
 const channel = args.find((arg) => arg.startsWith("--channel="))?.split("=")[1];
 const answers = {
   "search-memory": {
-    results: people.filter((line) => line.includes(args[1])).map((preview) => ({ file: "people/ops.md", line: 2, preview })),
+    results: people
+      .filter((line) => line.includes(args[1]))
+      .map((preview) => ({ file: "people/ops.md", line: 2, preview })),
   },
   "list-insights": { items: insights.filter((item) => !channel || (item.groups?.[0] ?? item.platform) === channel) },
   "add-memory": { success: true },
