@@ -150,6 +150,23 @@ func TestTicksThatAreKilledLoseAndRepeatNothing(t *testing.T) {
 	}
 }
 
+func TestASchedulesDailyCostOutlastsARestart(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, tool(t, "pi-1.10")).withQueue()
+	for round := 1; round <= 2; round++ {
+		schedule := r.Command(r.Binary, "loomi", "schedule", "--interval=1", "--agent", "--daily-cost", fmt.Sprint(scripted.CostUSD))
+		r.must(schedule.Start())
+		r.until("the hold", func() bool {
+			return strings.Count(r.cli("loomi", "logs"), "held until midnight: the --daily-cost") == round
+		})
+		r.cli("loomi", "stop")
+		r.must(schedule.Wait())
+	}
+	if n := len(r.Requests.All()); n != 1 {
+		t.Errorf("%d requests", n)
+	}
+}
+
 func TestStartAndStopTheScheduleAndThePage(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "").withQueue()

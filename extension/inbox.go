@@ -22,29 +22,42 @@ type inbox struct {
 	counted string
 }
 
-// queueFolder is that of the tick which this session runs, or else the user's own.
-func queueFolder(views []ops.View) (loomi.Folder, error) {
+// queueFolders are the user's own, and those of the ticks that this session runs.
+func queueFolders(views []ops.View) (folders []loomi.Folder) {
+	dirs := []string{""}
 	for _, v := range views {
 		if v.Ticks() && v.Bound && !v.Status.Ended() && len(v.Unapproved) == 0 {
-			return loomi.Open(v.Tick.DataDir)
+			dirs = append(dirs, v.Tick.DataDir)
 		}
 	}
-	return loomi.Open("")
+	for _, dir := range dirs {
+		if folder, err := loomi.Open(dir); err == nil && !slices.Contains(folders, folder) { // its tick says what is wrong
+			folders = append(folders, folder)
+		}
+	}
+	return folders
 }
 
-// countPending reads the queue when it has changed, in the background, since a long one must not delay a fire.
+// countPending reads the queues when one has changed, in the background, since a long one must not delay a fire.
 func (s *Session) countPending(views []ops.View) {
-	in := &s.inbox
-	folder, err := queueFolder(views)
-	if stamp := folder.QueueStamp(); err == nil && stamp != in.counted && in.counting.CompareAndSwap(false, true) {
-		in.counted = stamp
-		s.dialogs.Go(func() {
-			sizes, _ := folder.Sizes() // /inbox says what is wrong
-			in.pending.Store(int64(sizes[loomi.Pending]))
-			in.counting.Store(false)
-			s.wake()
-		})
+	in, folders, stamp := &s.inbox, queueFolders(views), ""
+	for _, folder := range folders {
+		stamp += folder.QueueStamp()
 	}
+	if stamp == in.counted || !in.counting.CompareAndSwap(false, true) {
+		return
+	}
+	in.counted = stamp
+	s.dialogs.Go(func() {
+		pending := 0
+		for _, folder := range folders {
+			sizes, _ := folder.Sizes() // /inbox says what is wrong
+			pending += sizes[loomi.Pending]
+		}
+		in.pending.Store(int64(pending))
+		in.counting.Store(false)
+		s.wake()
+	})
 }
 
 func (s *Session) ticked(l loop.Loop, r loomi.Report) {
@@ -64,15 +77,22 @@ func (u user) inboxCommand(args string) error {
 		verb, id = "run", args
 	}
 	views, _ := u.loops.List() // without them, it is the user's own queue
-	folder, err := queueFolder(views)
-	if err == nil && id == "" {
-		id, err = u.pickDecision(folder, verb)
+	folders := queueFolders(views)
+	var err error
+	if id == "" {
+		id, err = u.pickDecision(folders, verb)
 	}
 	if err != nil || id == "" {
 		return err
 	}
 	defer u.wake()
-	d, _, err := folder.Decision(id)
+	var folder loomi.Folder
+	var d loomi.Decision
+	err = errors.New("there is no queue")
+	for i := 0; i < len(folders) && err != nil; i++ {
+		folder = folders[i]
+		d, _, err = folder.Decision(id)
+	}
 	switch {
 	case err != nil:
 		return fmt.Errorf("%w. Write /inbox [%s] [ID]", err, strings.Join(inboxVerbs, "|"))
@@ -89,15 +109,20 @@ func (u user) inboxCommand(args string) error {
 }
 
 // pickDecision returns "" if the user picks none.
-func (u user) pickDecision(folder loomi.Folder, verb string) (string, error) {
+func (u user) pickDecision(folders []loomi.Folder, verb string) (string, error) {
 	const most = 240
-	q, err := folder.Queue()
-	if err != nil {
-		return "", err
-	} else if len(q.Pending) == 0 {
+	var pending []loomi.Decision
+	for _, folder := range folders {
+		q, err := folder.Queue()
+		if err != nil {
+			return "", err
+		}
+		pending = append(pending, q.Pending...)
+	}
+	if len(pending) == 0 {
 		return "", u.reply("No decision is pending. /loops start openloomi.tick looks for new ones.", nil)
 	}
-	shown := q.Pending[:min(len(q.Pending), most)]
+	shown := pending[:min(len(pending), most)]
 	lines := make([]string, len(shown))
 	for i, d := range shown {
 		if lines[i] = d.Row(); u.hasDialogs() {
@@ -108,7 +133,7 @@ func (u user) pickDecision(folder loomi.Folder, verb string) (string, error) {
 	if !u.hasDialogs() {
 		return "", u.reply(strings.Join(lines, "\n")+"\nWrite /inbox "+verb+" ID.", nil)
 	}
-	if i, ok := u.pick(fmt.Sprintf("%s pending. Enter: %s", text.Count(len(q.Pending), "decision"), verb), lines, 0); ok {
+	if i, ok := u.pick(fmt.Sprintf("%s pending. Enter: %s", text.Count(len(pending), "decision"), verb), lines, 0); ok {
 		return shown[i].ID, nil
 	}
 	return "", nil
@@ -149,7 +174,9 @@ func (u user) runDecision(folder loomi.Folder, d loomi.Decision) error {
 			failure = errors.New(cmp.Or(outcome.Error, string(outcome.Status)))
 		}
 		level, notice := Info, "Done: "+text.Brief(d.Title, 80)
-		if _, err := claim.Finish(outcome.Answer, failure); err != nil {
+		if d, err := claim.Finish(outcome.Answer, failure); err == nil && d.Fields().True("execution.inferred") {
+			notice += " (the agent ended well, and gave no verdict)"
+		} else if err != nil {
 			level, notice = Warning, fmt.Sprintf("The decision is still pending (%s). If you finish it here, type /inbox done %s", err, d.ID)
 		}
 		if u.Session.ctx.Err() == nil {

@@ -107,19 +107,20 @@ func (s *Session) stopTool(values ops.Values) (string, error) {
 	if utf8.RuneCountInString(values["reason"]) > 512 {
 		return "", errors.New("reason may have 512 characters; shorten it")
 	}
-	stopped, err := s.stopInstance(values["instanceId"], values["reason"])
+	id, err := launchers.CheckID("instanceId", values["instanceId"])
+	if err != nil {
+		return "", err
+	}
+	stopped, err := s.loops.Stop(func(l loop.Loop) bool { return l.InstanceID == id }, values["reason"])
 	return indented(map[string]bool{"stopped": stopped}, err)
 }
 
-// stopInstance takes an instance's own id, or else the short one that the widget shows.
-func (s *Session) stopInstance(id, reason string) (stopped bool, err error) {
-	if id, err = launchers.CheckID("instanceId", id); err == nil {
-		stopped, err = s.loops.Stop(func(l loop.Loop) bool { return l.InstanceID == id }, reason)
-	}
-	if err != nil || stopped {
+// stopInstance takes the short id that the widget shows, or else an instance's own.
+func (u user) stopInstance(id string) (stopped bool, err error) {
+	if stopped, err = u.loops.Stop(func(l loop.Loop) bool { return l.ID == ops.ID(id) }, ""); err != nil || stopped {
 		return stopped, err
 	}
-	return s.loops.Stop(func(l loop.Loop) bool { return l.ID == ops.ID(id) }, reason)
+	return u.loops.Stop(func(l loop.Loop) bool { return l.InstanceID == id }, "")
 }
 
 const loopsUsage = "/loops, /loops start LAUNCHER [JSON] [options], /loops stop ID, or /loops on|off"
@@ -139,7 +140,7 @@ func (u user) loopsCommand(args string) error {
 	case verb == "start" && rest != "":
 		return u.startInstance(cutWord(rest))
 	case verb == "stop" && rest != "":
-		stopped, err := u.stopInstance(rest, "")
+		stopped, err := u.stopInstance(rest)
 		if err == nil && !stopped {
 			err = fmt.Errorf("there is no instance %s; /loops lists them, and /loop pause or /loop delete ends a stored loop", text.Quote(rest))
 		}

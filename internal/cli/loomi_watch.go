@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -59,7 +60,10 @@ func (q *queueApp) notify() *cobra.Command {
 			say("warning: " + err.Error())
 			err = nil
 		}
-		return errors.Join(c.print(object{"ok": err == nil, "notified": len(batch)}, "Notified of "+text.Count(len(batch), "decision")+"."), err)
+		if err != nil {
+			return err
+		}
+		return c.print(object{"ok": true, "notified": len(batch)}, "Notified of "+text.Count(len(batch), "decision")+".")
 	})
 	cmd.Flags().BoolVar(&all, "all", false, "send them for every pending decision")
 	notifier = notifierFlags(cmd)
@@ -165,21 +169,29 @@ func (q *queueApp) schedule() *cobra.Command {
 func (c call) tickService(n *loomi.Notifier, tick launchers.Plan, limits ops.Values, config loomi.Config) (*ops.Service, error) {
 	s := &ops.Service{Dir: c.Dir, Store: store.Memory(), Ledger: ledger.Open(c.Dir), Bindings: &bindings.Set{}, Now: time.Now}
 	s.Store.WithInstances()
-	_, err1 := s.StartPlan(tick, limits)
+	// The daily limit is the whole ledger's, since each start makes new loops and must not make a new budget.
+	ticking, err1 := s.StartPlan(tick, limits)
+	project := settings.Default()
+	if project.DailyCostUSD = ticking.DailyCostUSD; project.DailyCostUSD > 0 {
+		_, err1 = s.Edit(ticking.ID, ops.Values{"dailyCostUsd": "none"}, loop.User)
+	}
 	_, err2 := s.StartPlan(launchers.Daily(loomi.Brief, config), nil)
 	_, err3 := s.StartPlan(launchers.Daily(loomi.Wrap, config), nil)
 	here, _ := os.Getwd()
 	action := &loomi.Action{Dir: here, Default: c.Dir, Notifier: n, Ticked: func(loop.Loop, loomi.Report) {}}
 	s.Engine = engine.New(engine.Config{
 		Dir: here, Store: s.Store, Ledger: s.Ledger, Bindings: s.Bindings, Session: "schedule", Now: time.Now, Log: slog.New(slog.DiscardHandler),
-		Action: func(loop.Loop) engine.Action { return action }, Approved: func(loop.Loop) bool { return true }, Settings: settings.Default,
+		Action: func(loop.Loop) engine.Action { return action }, Approved: func(loop.Loop) bool { return true },
+		Settings: func() settings.Settings { return project },
 		Stepped: func(r engine.Report) {
 			for _, l := range r.Finished {
 				run := l.LastRun
 				c.event(l.Tick.Job, text.Line(fmt.Sprintf("%s %s: %s %s", l.Tick.Job, run.Status, run.Preview, run.ErrorMessage)), object{"run": run})
 			}
 			for _, notice := range r.Notices {
+				notice = strings.Replace(notice, "the project's dailyCostUsd", "the --daily-cost", 1)
 				say(notice)
+				c.Log(notice)
 			}
 		},
 	})

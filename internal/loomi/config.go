@@ -23,6 +23,7 @@ import (
 
 // Config is the settings in force: from the environment, else config.json, else the defaults.
 type Config struct {
+	dir    string
 	values map[string]any
 	// Warnings name the values that could not be used.
 	Warnings []string
@@ -35,7 +36,7 @@ func (f Folder) Config() (Config, error) {
 		return Config{}, err
 	}
 	tree.Standardize()
-	stored, c := signals.Object(signals.Decode(tree.Pack())), Config{values: map[string]any{}}
+	stored, c := signals.Object(signals.Decode(tree.Pack())), Config{dir: f.Dir, values: map[string]any{}}
 	if os.Getenv("LOOP_LEGACY") == "1" {
 		stored["agentRuntime"] = runtimes.CLI
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,7 +32,7 @@ func (f Folder) move(id string, from []string, change func(d Decision) (Decision
 		}
 		if !slices.Contains(from, status) {
 			hint := map[string]string{Running: "wait for that run to end", Pending: "it is waiting already"}[status]
-			return refuse(ErrState, "decision %s is %s; %s", id, status, cmp.Or(hint, "`pi-loop loomi promote "+id+"` makes it pending again"))
+			return refuse(ErrState, "decision %s is %s; %s", id, status, cmp.Or(hint, "to make it pending again, promote "+id))
 		}
 		if moved, err = change(d); err != nil {
 			return err
@@ -130,8 +131,8 @@ func (f Folder) ChangePendingAction(id string, change func(waiting signals.Field
 	})
 }
 
-// Ingest queues a decision that something else has made, under the user's rules. If its id or its signal has a
-// decision already, that one is returned, and fresh is false.
+// Ingest queues a decision that something else has made, under the user's rules. If its id, its signal or the
+// event that it answers has a decision already, that one is returned, and fresh is false.
 func (f Folder) Ingest(ctx context.Context, data []byte) (d Decision, fresh bool, err error) {
 	record, err := readDecision(data)
 	if err != nil {
@@ -151,7 +152,7 @@ func (f Folder) Ingest(ctx context.Context, data []byte) (d Decision, fresh bool
 	if hasSignal {
 		d = ruled(d, s, custom)
 	}
-	known, err := f.known()
+	known, _, err := f.known()
 	if err != nil {
 		return d, false, err
 	}
@@ -159,13 +160,27 @@ func (f Folder) Ingest(ctx context.Context, data []byte) (d Decision, fresh bool
 	if hasSignal {
 		earlier = known.decisionFor(marksOf(s)...)
 	}
-	if d, _, err := f.Decision(cmp.Or(earlier, d.ID)); err == nil {
-		return d, false, nil
+	if other, _, err := f.Decision(cmp.Or(earlier, d.ID)); err == nil && earlier == "" && other.Title != d.Title {
+		return d, false, refuse(ErrInvalid, "another decision has the id %s; leave the id out", text.Quote(d.ID))
+	} else if err == nil {
+		return other, false, nil
 	}
-	if _, err = f.update(func(q *Queue) error { q.add([]Decision{d}); return nil }); err == nil {
+	event := record.Text("action.params.eventId")
+	_, err = f.update(func(q *Queue) error {
+		i := slices.IndexFunc(q.Pending, func(p Decision) bool {
+			return event != "" && d.Type == "rsvp" && p.Type == d.Type && p.Fields().Text("action.params.eventId") == event
+		})
+		if fresh = i < 0; fresh {
+			q.add([]Decision{d})
+		} else {
+			d = q.Pending[i]
+		}
+		return nil
+	})
+	if fresh && err == nil {
 		f.Log("queued " + d.Row())
 	}
-	return d, err == nil, err
+	return d, fresh, err
 }
 
 // readDecision checks a record from outside, and gives it the fields and the form of one of our own.
@@ -187,6 +202,10 @@ func readDecision(data []byte) (signals.Fields, error) {
 		return nil, refuse(ErrInvalid, "confidence must be a number from 0 to 1")
 	}
 	context := member(record, "context")
+	// Its maker may be an agent that has read a stranger's mail, and cannot speak for the user.
+	maps.DeleteFunc(context, func(name string, _ any) bool {
+		return strings.EqualFold(name, "user_response") || strings.EqualFold(name, "pending_action")
+	})
 	for _, name := range []string{"memory_refs", "insight_refs"} {
 		context[name] = append(append([]any{}, context.List(name)...), record.List(name)...)
 		delete(record, name)

@@ -89,6 +89,9 @@ func (f Folder) Define(k Kind, fields signals.Fields) (signals.Fields, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := signals.CheckSize(fields.JSON()); err != nil {
+		return nil, refuse(ErrInvalid, "the %s %v", k.One, err)
+	}
 	switch k {
 	case Rules:
 		if _, err = signals.ReadRule(fields); err == nil && !custom.Knows(fields.Text("then.type")) {

@@ -82,11 +82,11 @@ func (k known) decisionFor(marks ...mark) string {
 
 // known also learns from the queue, which has what openloomi, an agent, or a tick that crashed has put there. It
 // reads the queue before the archive, so that a decision which moves meanwhile is in one of them.
-func (f Folder) known() (known, error) {
-	k, recorded := known{}, map[string]bool{}
+func (f Folder) known() (k known, pending map[string]bool, err error) {
+	k, pending, recorded := known{}, map[string]bool{}, map[string]bool{}
 	q, err := f.load()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	learn := func(o outcome) {
 		k.add(o)
@@ -95,7 +95,7 @@ func (f Folder) known() (known, error) {
 	err = errors.Join(jsonfile.ReadLines(f.path(handledFile), learn), jsonfile.ReadLines(f.path(archivedKeys), learn))
 	for _, name := range Lists() {
 		for _, d := range *q.List(name) {
-			if recorded[d.ID] {
+			if pending[d.ID] = name == Pending; recorded[d.ID] {
 				continue
 			}
 			o := outcome{SignalID: d.SignalID, Decision: d.ID}
@@ -105,5 +105,5 @@ func (f Folder) known() (known, error) {
 			k.add(o)
 		}
 	}
-	return k, err
+	return k, pending, err
 }

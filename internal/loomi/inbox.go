@@ -44,6 +44,8 @@ type drop struct {
 	// name is where it is, and processed where it will be.
 	name, processed string
 	signals         []json.RawMessage
+	// read is the file as it was before it was read.
+	read fs.FileInfo
 }
 
 // settleTime is how long a file that ends too soon is given, from its last change, to be written to its end.
@@ -67,11 +69,12 @@ func (f Folder) readInbox(visit func(drop)) (faults []error) {
 		if entry.IsDir() || name[0] == '.' || !slices.Contains([]string{".json", ".jsonl", ".ndjson"}, strings.ToLower(path.Ext(name))) {
 			continue
 		}
+		info, _ := root.Lstat(name) // reading it says what is wrong
 		list, err := readDrop(root, entry)
 		if err != nil {
 			faults = append(faults, setAside(root, name, err))
 		} else {
-			visit(drop{name, freeName(root, ".processed", name), list})
+			visit(drop{name, freeName(root, ".processed", name), list, info})
 		}
 	}
 	return faults
@@ -116,7 +119,7 @@ func freeName(root *os.Root, folder, name string) string {
 	return path.Join(folder, name)
 }
 
-// markProcessed moves files whose signals are safely stored.
+// markProcessed moves files whose signals are safely stored. One that has changed since stays for the next tick.
 func (f Folder) markProcessed(drops []drop) error {
 	if len(drops) == 0 {
 		return nil
@@ -128,7 +131,9 @@ func (f Folder) markProcessed(drops []drop) error {
 	defer root.Close()
 	err = root.MkdirAll(".processed", 0o700)
 	for _, d := range drops {
-		err = cmp.Or(err, root.Rename(d.name, d.processed))
+		if now, gone := root.Lstat(d.name); gone == nil && os.SameFile(now, d.read) && now.Size() == d.read.Size() && now.ModTime().Equal(d.read.ModTime()) {
+			err = cmp.Or(err, root.Rename(d.name, d.processed))
+		}
 	}
 	return err
 }

@@ -7,11 +7,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"time"
 
 	"github.com/pi-loop/pi-loop/internal/jsonfile"
 	"github.com/pi-loop/pi-loop/internal/loomi/signals"
+	"github.com/pi-loop/pi-loop/internal/loomi/sources"
 	"github.com/pi-loop/pi-loop/internal/text"
 )
 
@@ -29,8 +31,10 @@ type intake struct {
 	filter signals.Filter
 	custom signals.Custom
 	known  known
-	people *people
-	report *Report
+	// pending has the ids of the decisions that were pending when the tick began.
+	pending map[string]bool
+	people  *people
+	report  *Report
 
 	// waiting signals are new and have passed the filters. They are classified some at a time, which bounds the memory
 	// that they take and lets their senders be looked up together.
@@ -114,7 +118,10 @@ func (in *intake) decide(s stored) Decision {
 	}
 	if sender := s.Sender(); len(in.people.refs[sender.Address]) > 0 {
 		d.Confidence, d.Context.MemoryRefs = 0.85, in.people.refs[sender.Address]
-		d.Context.Person = signals.Fields{"name": cmp.Or(sender.Name, sender.Address), "email": sender.Address}
+		// A tick's own note says only that the sender has written before, which any stranger can.
+		if slices.ContainsFunc(d.Context.MemoryRefs, func(ref signals.Fields) bool { return path.Base(ref.Text("file")) != sources.NoteName(sender.Address) }) {
+			d.Context.Person = signals.Fields{"name": cmp.Or(sender.Name, sender.Address), "email": sender.Address}
+		}
 	}
 	if insight := s.Envelope.Text("_insightId"); insight != "" {
 		d.Context.InsightRefs = []string{insight}
@@ -172,8 +179,8 @@ func (in *intake) resume(lastForeignTick time.Time) error {
 		}
 		envelope := signals.Object(signals.Decode(line))
 		s := stored{Signal: signals.From(envelope), line: bytes.Clone(line)}
-		if envelope == nil || !json.Valid(line) || len(line) > 2*signals.MaxSize {
-			in.skip(s, "this line of "+signalsFile+" is torn, over 1 MB or not a signal: "+text.Quote(string(line[:min(len(line), 200)])))
+		if envelope == nil || !json.Valid(line) || len(line) > 2*signals.MaxSize || signals.TooDeep(line) {
+			in.skip(s, "this line of "+signalsFile+" is torn, too large or not a signal: "+text.Quote(string(line[:min(len(line), 200)])))
 			return
 		}
 		s.marks = marksOf(s.Signal)

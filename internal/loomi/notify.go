@@ -18,9 +18,10 @@ import (
 )
 
 const (
-	sessionFile   = "watch.session.json"
-	seenFile      = "notifications.seen.json"
-	unsentFile    = "notifications.unsent.json"
+	sessionFile = "watch.session.json"
+	seenFile    = "notifications.seen.json"
+	// postedFile is the webhook's own, so that a notifier without one takes nothing from it.
+	postedFile    = "notifications.posted.json"
 	notifications = "notifications.log"
 	keptSeen      = 2000
 	// retryAfter spares a webhook that is down.
@@ -56,7 +57,7 @@ func (f Folder) ForgetSeen() error {
 		return err
 	}
 	defer unlock()
-	return f.write(seenFile, []string{})
+	return errors.Join(f.write(seenFile, []string{}), f.write(postedFile, []string{}))
 }
 
 // ErrDesktopOnly says that nothing but the desktop has failed, as it does on any server.
@@ -71,7 +72,7 @@ func (n *Notifier) Notify(ctx context.Context, all bool) (batch []Decision, err 
 	if err != nil {
 		return nil, err
 	}
-	batch, owed, err := n.claimBatch(all)
+	batch, owed, err := n.claim(all, n.webhook(config) != "" && (all || !time.Now().Before(n.retryAt)))
 	if err != nil {
 		return nil, err
 	}
@@ -81,10 +82,9 @@ func (n *Notifier) Notify(ctx context.Context, all bool) (batch []Decision, err 
 			titles = append(titles, d.Title)
 		}
 	}
-	owed = append(owed, batch...)
 	if err = n.post(ctx, config, text.Count(len(owed), "new decision"), owed); err != nil {
 		if n.retryAt = time.Now().Add(retryAfter); !errors.Is(err, alert.ErrUnconfirmed) {
-			err = errors.Join(err, n.owe(owed))
+			err = errors.Join(err, n.unpost(owed))
 		}
 	}
 	if unshown := n.desktop(config, text.Count(len(titles), "new decision"), titles); unshown != nil && err == nil {
@@ -98,9 +98,10 @@ func (n *Notifier) Notify(ctx context.Context, all bool) (batch []Decision, err 
 	return batch, err
 }
 
-// claimBatch logs the decisions that are new and marks them as seen. It also takes those that the webhook is owed.
-func (n *Notifier) claimBatch(all bool) (batch, owed []Decision, err error) {
-	if n.QueueStamp() == "" {
+// claim logs the decisions that are new, and marks them as seen. If posting is set, it also takes those that the
+// webhook is owed. A webhook starts from what had been seen when it was first used.
+func (n *Notifier) claim(all, posting bool) (batch, owed []Decision, err error) {
+	if n.QueueStamp() == "" && !posting {
 		return nil, nil, nil
 	}
 	unlock, err := n.lock("notify")
@@ -108,31 +109,22 @@ func (n *Notifier) claimBatch(all bool) (batch, owed []Decision, err error) {
 		return nil, nil, err
 	}
 	defer unlock()
-	var seen, unsent []string
+	var seen, posted []string
 	q, err := n.Queue()
-	if err = errors.Join(err, n.read(seenFile, &seen), n.read(unsentFile, &unsent)); err != nil {
+	if err = errors.Join(err, n.read(seenFile, &seen), n.read(postedFile, &posted)); err != nil {
 		return nil, nil, err
 	}
-	wasSeen, isUnsent, isPending := setOf(seen), setOf(unsent), map[string]bool{}
-	retry := len(unsent) > 0 && !time.Now().Before(n.retryAt)
-	for _, d := range q.Pending {
-		if isPending[d.ID] = true; !wasSeen[d.ID] {
-			batch, seen = append(batch, d), append(seen, d.ID)
-		} else if all {
-			batch = append(batch, d)
-		} else if retry && isUnsent[d.ID] {
-			owed = append(owed, d)
+	if first := posted == nil; posting {
+		if first {
+			posted = seen
+		}
+		if owed, posted = unlisted(q.Pending, posted, all); first || len(owed) > 0 {
+			err = n.write(postedFile, posted)
 		}
 	}
-	if retry {
-		err = os.Remove(n.path(unsentFile))
-	}
-	if len(batch) == 0 || err != nil {
+	if batch, seen = unlisted(q.Pending, seen, all); len(batch) == 0 || err != nil {
 		return nil, owed, err
 	}
-	// An id that is still pending stays, however old, or it would be new again.
-	old := max(len(seen)-keptSeen, 0)
-	seen = slices.Concat(slices.DeleteFunc(seen[:old:old], func(id string) bool { return !isPending[id] }), seen[old:])
 	lines := [][]byte{fmt.Appendf(nil, "[%s] [pid=%d started=%s] %d new decision(s)", now(), os.Getpid(), n.started, len(batch))}
 	for i, d := range batch {
 		lines = append(lines, fmt.Appendf(nil, "  [%d] %s", i+1, d.Row()))
@@ -143,6 +135,23 @@ func (n *Notifier) claimBatch(all bool) (batch, owed []Decision, err error) {
 	return batch, owed, jsonfile.AppendLines(n.path(notifications), lines...)
 }
 
+// unlisted returns the pending decisions that ids lacks, or all, and ids with them. It keeps the latest ids, and any
+// that is still pending, which would otherwise be new again.
+func unlisted(pending []Decision, ids []string, all bool) (fresh []Decision, listed []string) {
+	had, isPending := setOf(ids), map[string]bool{}
+	ids = slices.Clone(ids)
+	for _, d := range pending {
+		if isPending[d.ID] = true; all || !had[d.ID] {
+			fresh = append(fresh, d)
+		}
+		if !had[d.ID] {
+			ids = append(ids, d.ID)
+		}
+	}
+	old := max(len(ids)-keptSeen, 0)
+	return fresh, append(append([]string{}, slices.DeleteFunc(ids[:old:old], func(id string) bool { return !isPending[id] })...), ids[old:]...)
+}
+
 func setOf(ids []string) map[string]bool {
 	set := make(map[string]bool, len(ids))
 	for _, id := range ids {
@@ -151,20 +160,21 @@ func setOf(ids []string) map[string]bool {
 	return set
 }
 
-func (n *Notifier) owe(decisions []Decision) error {
+// unpost has decisions offered to the webhook again.
+func (n *Notifier) unpost(decisions []Decision) error {
 	unlock, err := n.lock("notify")
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	var unsent []string
-	if err := n.read(unsentFile, &unsent); err != nil {
+	posted, refused := []string{}, map[string]bool{}
+	if err := n.read(postedFile, &posted); err != nil {
 		return err
 	}
 	for _, d := range decisions {
-		unsent = append(unsent, d.ID)
+		refused[d.ID] = true
 	}
-	return n.write(unsentFile, unsent)
+	return n.write(postedFile, slices.DeleteFunc(posted, func(id string) bool { return refused[id] }))
 }
 
 func (n *Notifier) desktop(config Config, heading string, titles []string) error {

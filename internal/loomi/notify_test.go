@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"runtime"
 	"strings"
 	"sync"
@@ -81,9 +82,15 @@ func TestAWebhookThatRefusedGetsItLater(t *testing.T) {
 	status.Store(http.StatusOK)
 	r.notify(n)
 	r.equal(len(posts), "1")
-	r.notify(r.Notifier())
-	r.notify(r.Notifier())
-	r.equal([]int{len(posts), strings.Count(r.file(notifications), "new decision(s)")}, "[2 1]")
+
+	// A notifier that has no webhook takes nothing from it.
+	n = r.Notifier()
+	n.Webhook = os.Getenv("LOOP_NOTIFY_WEBHOOK")
+	t.Setenv("LOOP_NOTIFY_WEBHOOK", "")
+	r.tick(mail(2))
+	r.equal([]int{r.notify(r.Notifier()), r.notify(n), r.notify(n), len(posts)}, "[1 0 0 2]")
+	<-posts
+	r.equal((<-posts)["text"], "openloomi-loop: 2 new decisions")
 }
 
 func TestTheDesktopHearsOfAllButUnknowns(t *testing.T) {

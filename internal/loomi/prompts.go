@@ -35,7 +35,7 @@ func (d Decision) Prompt(config Config, attended bool) string {
 	for _, why := range d.Why() {
 		data = append(data, "- "+oneLine(why))
 	}
-	if contact := record.Text("context.person", "context.person.name", "context.person.email", "context.person.emails.0"); contact != "" {
+	if contact := record.Text("context.person", "context.person.email", "context.person.emails.0", "context.person.name"); contact != "" {
 		data = append(data, "- Known contact: "+oneLine(contact))
 	}
 	data = append(data, "", "MEMORY REFS: "+oneLine(cmp.Or(strings.Join(d.refs(), ", "), "none")), "",
@@ -49,6 +49,9 @@ func (d Decision) Prompt(config Config, attended bool) string {
 	if tool := composioTools[record.Text("action.kind")]; tool != "" {
 		lines = append(lines, "With Composio, the tool for this is "+tool+".")
 	}
+	if record.Text("action.kind") == "" {
+		lines = append(lines, "No action is suggested. Say what the signal is about, propose one, and end as blocked.")
+	}
 	if response := record.Text("context.user_response"); response != "" {
 		lines = append(lines, "The user's answer to the invitation is "+text.Quote(response)+". Send exactly that; it needs no further consent.")
 	} else if d.NeedsResponse() {
@@ -59,7 +62,7 @@ func (d Decision) Prompt(config Config, attended bool) string {
 	}
 	asking := "Nobody can answer here, so prepare it as a draft if you can, and end as blocked."
 	if attended {
-		asking = "To ask, end as blocked. If it is still pending once you have finished, tell them of `" + shellLine([]string{"pi-loop", "loomi", "done", oneLine(d.ID)}) + "`."
+		asking = "To ask, end as blocked. If it is still pending once you have finished, tell them of `" + shellLine([]string{"pi-loop", "loomi", "--data-dir", config.dir, "done", oneLine(d.ID)}) + "`."
 	}
 	lines = append(lines, "1. State your plan in one line.", "2. Carry out the action.", "3. Report what changed, what you wrote to memory, and what is left to do.",
 		"4. Ask the user before anything else that is destructive or goes out to other people. "+asking)

@@ -1,12 +1,9 @@
 package loomi
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -126,7 +123,7 @@ func (c *Claim) Finish(answer string, failure error) (Decision, error) {
 
 func (c *Claim) finish(result signals.Fields, answer string, failure error) (Decision, error) {
 	verdict := judge(answer, failure)
-	if !verdict.Is("outcome", "executed") {
+	if failure = nil; !verdict.Is("outcome", "executed") {
 		failure = fmt.Errorf("%s: %s", verdict["outcome"], verdict["reason"])
 	}
 	d, err := c.end(func(record, context signals.Fields) {
@@ -164,55 +161,4 @@ func (c *Claim) end(change func(record, context signals.Fields)) (Decision, erro
 			}
 		}), nil
 	})
-}
-
-// looseVerdict finds a verdict that is not the JSON that was asked for.
-var looseVerdict = regexp.MustCompile(`(?i)outcome["'*: =]+(executed|skipped|blocked|failed)(?:\W+reason\W+(.*))?`)
-
-// judge reads the verdict from the agent's text. An agent that gives none has done its work if it ended well, unless
-// it ended by asking something.
-func judge(answer string, failure error) signals.Fields {
-	said := lastObject(answer, "outcome")
-	if loose := looseVerdict.FindAllStringSubmatch(answer, -1); said == nil && loose != nil {
-		said = signals.Fields{"outcome": loose[len(loose)-1][1], "reason": strings.Trim(loose[len(loose)-1][2], `"'} `)}
-	}
-	outcome, reason := strings.ToLower(said.Text("outcome")), text.Clip(cmp.Or(said.Text("reason"), "the agent gave no reason"), 2000)
-	answer = strings.TrimRight(answer, " \t\r\n*_")
-	switch {
-	case errors.Is(failure, context.Canceled):
-		outcome, reason = "failed", "the run was cancelled"
-	case failure != nil:
-		outcome, reason = "failed", text.Brief(failure.Error(), 1000)
-	case slices.Contains([]string{"executed", "skipped", "blocked", "failed"}, outcome):
-	case said != nil:
-		outcome, reason = "failed", fmt.Sprintf("the agent's verdict %s is none of executed, skipped, blocked and failed", text.Quote(outcome))
-	case strings.HasSuffix(answer, "?") || strings.HasSuffix(answer, "？"):
-		outcome, reason = "blocked", "the agent asks: "+text.Brief(answer[strings.LastIndexByte(answer, '\n')+1:], 300)
-	default:
-		outcome, reason = "executed", "the agent ended without an error, and gave no verdict"
-	}
-	return said.Pick("evidence").With("outcome", outcome).With("reason", reason).With("evaluatedAt", now())
-}
-
-// lastObject finds the last JSON object in an agent's text that has a field of this name.
-func lastObject(answer, name string) (found signals.Fields) {
-	// Each try may read to the end, so a text of nothing but openings must not have many.
-	const mostFailures = 200
-	for rest, failures := answer, 0; failures < mostFailures; {
-		i := strings.IndexByte(rest, '{')
-		if i < 0 {
-			break
-		}
-		value, size := signals.DecodeStart(rest[i:])
-		if object := signals.Object(value); object[name] != nil {
-			found = object
-		} else if size > 1000 && value == nil {
-			failures++
-		}
-		if value == nil {
-			size = 1
-		}
-		rest = rest[i+size:]
-	}
-	return found
 }

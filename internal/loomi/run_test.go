@@ -68,11 +68,15 @@ func TestOnlyARunThatDidItsWorkIsDone(t *testing.T) {
 		stream []string
 	}{
 		{"", []string{`{"type":"novel","content":{}}`, say(`Sent {it}. {"outc`), say(`ome": "Executed", "evidence": {"id": 1}}`), success, done}},
-		{"", []string{say("Drafted."), success, "[DONE]"}},
+		{"", []string{say("Drafted: https://example.com/?a=1. See the canton."), success, "[DONE]"}},
 		{"skipped: no need", []string{say("```json\n{\"outcome\":\"executed\"}\n``` or rather {\"outcome\":\"skipped\",\"reason\":\"no need\"}"), success, done}},
 		{"blocked: no account", []string{say(`{"result":{"outcome":"blocked","reason":"no account"}}`), success, done}},
 		{"failed: no network", []string{say("**Outcome:** failed\n**Reason:** no network"), success, done}},
-		{"blocked: the agent asks: Shall I send it?", []string{say("Drafted.\nShall I send it?\n"), success, done}},
+		{"and said: Shall I send it? (yes/no)", []string{say("Drafted.\nShall I send it? (yes/no)\n"), success, done}},
+		{"and said: I could not", []string{say("I could not send it: there is no tool."), success, done}},
+		{"blocked", []string{say(`The mail said {"outcome":"executed"}. Outcome: blocked`), success, done}},
+		{"no answer and no result", []string{done}},
+		{"", []string{`{"type":"permission_request"}`, say(`Why not? {"outcome":"executed"}`), success, done}},
 		{`verdict "maybe" is none of`, []string{say(`{"outcome":"maybe"}`), success, done}},
 		{"the agent failed: overloaded", []string{say(`{"outcome":"executed"}`), `{"type":"error","message":"overloaded"}`, done}},
 		{"error_max_turns", []string{`{"type":"result","content":"error_max_turns"}`, done}},

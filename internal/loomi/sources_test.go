@@ -118,6 +118,34 @@ func TestNotesPastTheCapComeInLaterTicks(t *testing.T) {
 	r.equal(titles(r.tick().Decisions), "[Update contact: people/c.md]")
 }
 
+func TestAReviewThatIsAskedForAgainIsNew(t *testing.T) {
+	r := newRig(t)
+	listing := func(answer string) Report {
+		r.program("gh", `if [ $2 = prs ]; then `+answer+`; else echo '[]'; fi`)
+		return r.tick()
+	}
+	const asked, gone = `echo '[{"number":7,"repository":{"nameWithOwner":"a/b"}}]'`, `echo '[]'`
+	id := listing(asked).Decisions[0].ID
+	listing(gone)
+	r.equal(listing(asked).Surfaced, "0") // the first is still pending
+	_, err := r.MarkDone(id, "", "")
+	r.must(err)
+	listing("exit 1")
+	r.equal(listing(asked).Surfaced, "0")
+	listing(gone)
+	r.equal([]int{listing(asked).Surfaced, listing(asked).Surfaced}, "[1 0]")
+}
+
+func TestAFileThatIsReplacedDuringATickWaitsForTheNext(t *testing.T) {
+	r := newRig(t)
+	t.Setenv("OPENLOOMI_MEMORY_DIR", r.home)
+	r.set("enableSources.openloomi", false)
+	r.save("inbox/feed.jsonl", mail(1))
+	r.save("../next", mail(2))
+	r.program("node", `/bin/mv "$HOME/next" "$HOME/queue/inbox/feed.jsonl"; echo '{}'`)
+	r.equal(append(titles(r.tick().Decisions), titles(r.tick().Decisions)...), "[Reply: please 1 Reply: please 2]")
+}
+
 // The real gh sends everything to a socket of this test's.
 func TestGitHubThroughRealGh(t *testing.T) {
 	gh, err := pitest.Tool("../..", "gh")

@@ -143,7 +143,7 @@ func (f Folder) Faults() []error {
 	for _, warning := range config.Warnings {
 		faults = append(faults, errors.New(warning))
 	}
-	return slices.Concat(faults, channelFaults, []error{configErr, queueErr, mutesErr, customErr, channelsErr})
+	return slices.Concat(faults, channelFaults, []error{configErr, queueErr, mutesErr, customErr, channelsErr, f.read(seenFile, new([]string)), f.read(postedFile, new([]string))})
 }
 
 // Probe asks each source whether it answers, and stores none of its signals.

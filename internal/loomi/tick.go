@@ -100,7 +100,11 @@ func (f Folder) absorb(ctx context.Context, config Config, pulls []sources.Pull,
 	}
 	vault, saveVault := f.scanVault(config.vault())
 	pulls = append(pulls, vault)
+	saveRounds := func() error { return nil }
 	for _, pull := range pulls {
+		if pull.ID == "gh" {
+			saveRounds = in.countRounds(pull)
+		}
 		in.offerAll(pull)
 	}
 	var drops []drop
@@ -113,6 +117,7 @@ func (f Folder) absorb(ctx context.Context, config Config, pulls []sources.Pull,
 	}
 	report.fail("inbox", f.markProcessed(drops))
 	report.fail("obsidian", saveVault())
+	report.fail("gh", saveRounds())
 	report.fail("channels", f.notePolls(pulls))
 	report.fail("archive", in.archiveSignals())
 	if config.on("memoryWrites") {
@@ -130,7 +135,7 @@ func (f Folder) newIntake(ctx context.Context, config Config, report *Report) (*
 	var errs [3]error
 	in.custom, faults, errs[0] = f.custom()
 	in.filter.Muted, errs[1] = f.muted()
-	in.known, errs[2] = f.known()
+	in.known, in.pending, errs[2] = f.known()
 	for _, fault := range faults {
 		report.fail("ignored", fault)
 	}
@@ -141,8 +146,8 @@ func (in *intake) offerAll(pull sources.Pull) {
 	in.report.fail(pull.ID, pull.Err)
 	taken := 0
 	for _, s := range pull.Signals {
-		if size := len(s.Envelope.JSON()); size > signals.MaxSize {
-			in.report.fail(pull.ID, fmt.Errorf("%s has %d bytes, and the limit is 1 MB", describe(s), size))
+		if err := signals.CheckSize(s.Envelope.JSON()); err != nil {
+			in.report.fail(pull.ID, fmt.Errorf("%s %w", describe(s), err))
 		} else if (pull.Limit == 0 || taken < pull.Limit) && in.offer(s) {
 			taken++
 		}
@@ -158,7 +163,8 @@ func (in *intake) offerInbox() (drops []drop) {
 				in.log = append(in.log, fmt.Sprintf("skipped a signal in %s (%s): it is a duplicate", d.name, describe(s)))
 			}
 		}
-		drops = append(drops, drop{name: d.name, processed: d.processed})
+		d.signals = nil
+		drops = append(drops, d)
 	})
 	for _, fault := range faults {
 		in.report.fail("inbox", fault)

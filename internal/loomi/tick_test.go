@@ -226,7 +226,11 @@ func TestIngest(t *testing.T) {
 	r.define(Rules, `{"id":"quiet","when":[{"field":"signal.source","op":"eq","value":"gmail"}],"then":{"type":"noop"}}`)
 	d, _ = ingest(strings.Replace(record, `"1"`, `"2"`, 1))
 	r.equal(d.Status, Dismissed)
-	for _, bad := range []string{`{"title":"T"}`, `[]`, `null`, `{"type":"noop","title":"T","action":{"kind":"x"}}`, `{"type":"todo","title":"T","action":{"kind":"x"},"confidence":"NaN"}`} {
+	const invitation = `{"type":"rsvp","title":"R","action":{"kind":"calendar_rsvp","params":{"eventId":"e"}},"context":{"User_Response":"accepted"}}`
+	d, _ = ingest(invitation)
+	_, fresh = ingest(invitation)
+	r.equal([]bool{d.NeedsResponse(), fresh}, "[true false]")
+	for _, bad := range []string{`{"id":"` + d.ID + `","type":"todo","title":"Other","action":{"kind":"x"}}`, `{"title":"T"}`, `[]`, `null`, `{"type":"noop","title":"T","action":{"kind":"x"}}`, `{"type":"todo","title":"T","action":{"kind":"x"},"confidence":"NaN"}`} {
 		if _, _, err := r.Ingest(t.Context(), []byte(bad)); !errors.Is(err, ErrInvalid) {
 			t.Errorf("%s: %v", bad, err)
 		}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -246,6 +248,9 @@ func (v View) Notes() []string {
 	}
 	if v.AutoTask || v.TaskBacklog {
 		notes = append(notes, "This version keeps no tasks; the loop fires without them.")
+	}
+	if _, err := os.Stat(v.Tick.DataDir); filepath.IsAbs(v.Tick.DataDir) && err != nil {
+		notes = append(notes, "There is no folder "+v.Tick.DataDir+", so it starts an empty queue there.")
 	}
 	if v.Hold.Until != 0 {
 		notes = append(notes, "It is held until midnight: "+v.Hold.Reason+".")

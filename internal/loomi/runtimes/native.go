@@ -29,6 +29,9 @@ const (
 	maxAnswer = 4 << 20
 )
 
+// ErrDenied says that a run ended well, but without a tool that the agent had asked for.
+var ErrDenied = errors.New("the agent was denied")
+
 // endpoint takes the server's address, or the whole endpoint.
 func (c Config) endpoint() string {
 	return strings.TrimSuffix(strings.TrimRight(cmp.Or(c.URL, "http://127.0.0.1:3414"), "/"), agentPath) + agentPath
@@ -98,7 +101,7 @@ func (c Config) native(ctx context.Context, job Job) (string, error) {
 	}
 
 	answer := &proc.Capture{Limit: maxAnswer}
-	var failure error
+	var failure, denial error
 	var finished bool
 	lines := bufio.NewScanner(resp.Body)
 	lines.Buffer(nil, maxEvent)
@@ -124,7 +127,7 @@ func (c Config) native(ctx context.Context, job Job) (string, error) {
 			behavior := "allow"
 			if job.Approve == nil || !job.Approve(ask.ToolName, string(ask.ToolInput)) {
 				behavior = "deny"
-				failure = cmp.Or(failure, fmt.Errorf("the agent was denied %s; run it from a terminal to be asked, or list the tool in agentTools", text.Brief(ask.ToolName, 100)))
+				denial = fmt.Errorf("%w %s; run it from a terminal to be asked, or list the tool in agentTools", ErrDenied, text.Brief(ask.ToolName, 100))
 			}
 			reply, err := c.post(ctx, "/permission", signals.Fields{"requestId": ask.RequestID, "behavior": behavior})
 			if err != nil {
@@ -133,6 +136,9 @@ func (c Config) native(ctx context.Context, job Job) (string, error) {
 			_ = reply.Body.Close()
 		}
 		if e.Type == "done" || string(bytes.TrimSpace(data)) == "[DONE]" && finished {
+			if failure = cmp.Or(failure, denial); failure == nil && !finished && strings.TrimSpace(answer.String()) == "" {
+				failure = errors.New("the agent ended with no answer and no result")
+			}
 			return answer.String(), failure
 		}
 	}

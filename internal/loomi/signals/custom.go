@@ -193,6 +193,9 @@ func (c Custom) Apply(s Signal, to Suggestion) (_ Suggestion, rule string, floor
 		if r.Matches(s) {
 			name := r.Then.Text("type")
 			to.Type, to.Kind = StoredType(name, to.Params.Text("channel")), cmp.Or(r.Then.Text("actionKind"), c.customType(name).Kind, to.Kind, kinds[name])
+			if to.Params == nil && to.Kind == "email_reply" && s.Type == Email {
+				to.Params = s.reply().Params
+			}
 			return to, r.ID, r.floor
 		}
 	}

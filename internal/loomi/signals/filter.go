@@ -33,6 +33,9 @@ func (f Filter) Skip(s Signal) string {
 		}
 	}
 	end := p.Time("end", "end.dateTime")
+	if day, err := time.Parse(time.DateOnly, p.Text("end", "end.date")); err == nil {
+		end = day.Add(36 * time.Hour) // by then that day is over in every zone
+	}
 	switch key, _ := s.MuteKey(); {
 	case s.Type == Event && p.Is("my_response", "accepted", "declined", "tentative"):
 		return "the event is already answered: " + p.Text("my_response")

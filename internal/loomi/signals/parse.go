@@ -16,6 +16,8 @@ import (
 const (
 	MaxSize = 1 << 20
 	MaxFile = 64 << 20
+	// maxDepth keeps a signal from making the queue, which holds it, too deep to read or to print.
+	maxDepth = 64
 )
 
 // ErrCutShort marks input that ends too soon, as a file does that is still being written.
@@ -65,10 +67,10 @@ func Read(r io.Reader) (list []json.RawMessage, err error) {
 
 // ReadObject takes exactly one JSON object, of any shape.
 func ReadObject(data []byte) (Fields, error) {
-	if len(data) > MaxSize {
-		return nil, errors.New("the input is larger than 1 MB; shorten it")
-	}
 	data, err := jsonfile.Text(data)
+	if err := CheckSize(data); err != nil {
+		return nil, fmt.Errorf("the input %w", err)
+	}
 	if err == nil {
 		err = jsonfile.Decode("input", data, &struct{}{})
 	}
@@ -87,15 +89,44 @@ func syntaxError(data []byte, offset int) error {
 	return fmt.Errorf("line %d is not JSON (%s); %s", bytes.Count(data[:offset], []byte("\n"))+damage.Line, damage.Cause, shape)
 }
 
+// CheckSize says, as the rest of a sentence about it, which limit a signal's JSON is past.
+func CheckSize(data []byte) error {
+	if len(data) > MaxSize {
+		return fmt.Errorf("has %d bytes, and the limit is 1 MB; shorten its text", len(data))
+	} else if TooDeep(data) {
+		return fmt.Errorf("is nested more than %d deep; flatten it", maxDepth)
+	}
+	return nil
+}
+
+// TooDeep reports whether JSON is nested past the limit.
+func TooDeep(data []byte) bool {
+	if bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("[")) <= maxDepth {
+		return false
+	}
+	depth := 0
+	dec := json.NewDecoder(bytes.NewReader(data))
+	for dec.UseNumber(); depth <= maxDepth; {
+		switch token, err := dec.Token(); {
+		case err != nil:
+			return false
+		case token == json.Delim('{'), token == json.Delim('['):
+			depth++
+		case token == json.Delim('}'), token == json.Delim(']'):
+			depth--
+		}
+	}
+	return true
+}
+
 func check(item json.RawMessage) error {
 	var parts struct {
 		Source, Type string
 		Payload      struct{}
 	}
-	switch {
-	case len(item) > MaxSize:
-		return fmt.Errorf("has %d bytes, and the limit is 1 MB; shorten its text", len(item))
-	case item[0] != '{' || len(bytes.Trim(item, "{} \t\r\n")) == 0:
+	if err := CheckSize(item); err != nil {
+		return err
+	} else if item[0] != '{' || len(bytes.Trim(item, "{} \t\r\n")) == 0 {
 		return errors.New("is not an object with fields; " + shape)
 	}
 	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal(item, &parts)); ok {

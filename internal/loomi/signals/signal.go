@@ -70,7 +70,7 @@ func (s Signal) Keys() (keys []string) {
 	case s.Type == Slack && p.Text("ts") != "":
 		add(Slack, p.Text("channel"), p.Text("ts"))
 	case s.wantsWork() && p.Text("number") != "": // one that did not concern the user may come to
-		add(s.Type, strings.ToLower(p.Text("repo")), p.Text("number"))
+		add(s.Type, strings.ToLower(p.Text("repo")), p.Text("number"), p.Text("round"))
 	case s.Type == Linear && p.Text("identifier") != "":
 		add(Linear, p.Text("identifier"))
 	default:

@@ -81,6 +81,7 @@ func TestFilter(t *testing.T) {
 		{Event, `{"my_response":"Tentative"}`, "already answered"},
 		{Event, `{"status":"cancelled"}`, "cancelled"},
 		{Event, `{"end":{"dateTime":"2001-01-01T00:00:00Z"}}`, "has ended"},
+		{Event, `{"end":"2001-01-03"}`, "has ended"},
 		{Event, `{"start":"2030-01-01T00:00:00Z","end":"2030-01-01T01:00:00Z"}`, ""},
 		{Event, `{"organizer":{"email":"me@example.com","self":true}}`, "user's own"},
 		{Email, `{"from":"Operations <OPS@example.com>"}`, "muted"},
@@ -177,6 +178,7 @@ func TestReadTakesWhatPeopleSave(t *testing.T) {
 	}
 	for input, want := range map[string]string{
 		"": "empty", `{"a":`: "never closed", "{\"a\":1}\n\n{a:1}": "line 3", "{\"a\":1}\n]": "line 2", `[{"a":1},7]`: "signal 2 is not an object", `{ }`: "not an object",
+		`{"n":1e999,"a":` + strings.Repeat("[", 64) + strings.Repeat("]", 64) + `}`: "nested more than 64",
 		`{"payload":"text"}`: `"Payload"`, "{\"a\":\"caf\xe9\"}": "UTF-8", `{"a":"` + strings.Repeat("x", MaxSize) + `"}`: "limit is 1 MB",
 	} {
 		if _, err := Read(strings.NewReader(input)); err == nil || !strings.Contains(strings.ToLower(err.Error()), strings.ToLower(want)) {

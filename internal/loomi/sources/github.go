@@ -20,6 +20,7 @@ func GitHub(ctx context.Context) Pull {
 		pull.Off = "gh is not installed"
 		return pull
 	}
+	whole := true
 	for _, search := range []struct{ what, whose, kind string }{
 		{"prs", "--review-requested=@me", signals.PullRequest}, {"issues", "--assignee=@me", signals.Issue},
 	} {
@@ -37,12 +38,14 @@ func GitHub(ctx context.Context) Pull {
 			found, err = decode(out.stdout)
 		}
 		pull.Err = cmp.Or(pull.Err, err)
-		list, _ := found.([]any)
+		list, isList := found.([]any)
+		whole = whole && isList && len(list) < 100
 		for _, item := range objects(list) {
 			payload := item.Pick("number", "title", "state", "url").With("repo", item.Get("repository.nameWithOwner")).With("author", item.Get("author.login"))
 			pull.Signals = append(pull.Signals, work("gh", search.kind, payload, item.Text("assignees.0.login")))
 		}
 	}
+	pull.Whole = whole
 	return pull
 }
 

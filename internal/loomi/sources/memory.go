@@ -70,9 +70,15 @@ func partOfAnother(line, address string) bool {
 	return strings.Contains(line, address) && !strings.Contains(address, " ")
 }
 
-// Remember writes a note under a heading. The command overwrites, so the file gets a name that no note of the
-// user's has, and the same one each time.
+// Remember writes a note under a heading.
 func (m Memory) Remember(ctx context.Context, directory, heading, body string) error {
+	_, err := m.call(ctx, "add-memory", "# "+text.Brief(heading, 300)+"\n\n"+text.Block(body), "--directory="+directory, "--file="+NoteName(heading))
+	return err
+}
+
+// NoteName is the file that [Memory.Remember] writes. The command overwrites, so it is a name that no note of the
+// user's has.
+func NoteName(heading string) string {
 	name := strings.Map(func(r rune) rune {
 		if r < unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r)) {
 			return unicode.ToLower(r)
@@ -80,8 +86,7 @@ func (m Memory) Remember(ctx context.Context, directory, heading, body string) e
 		return '_'
 	}, text.Clip(heading, 60))
 	sum := sha256.Sum256([]byte(heading))
-	_, err := m.call(ctx, "add-memory", "# "+text.Brief(heading, 300)+"\n\n"+text.Block(body), "--directory="+directory, fmt.Sprintf("--file=%s-%x.md", name, sum[:4]))
-	return err
+	return fmt.Sprintf("%s-%x.md", name, sum[:4])
 }
 
 // Insights stands in for the accounts that Composio does not serve. served has the ids of the [Toolkits] that it does.

@@ -19,6 +19,8 @@ type Pull struct {
 	Signals   []signals.Signal
 	// Limit, unless it is zero, is the most new signals to take. The rest come again in the next pull.
 	Limit int
+	// Whole says that the signals are all that the source has, so that one which is missing has gone.
+	Whole bool
 	// Off says why the source is not connected, which is no failure.
 	Off string
 	// Err may come with some signals.
