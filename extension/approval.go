@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
+	"github.com/pi-loop/pi-loop/internal/monitors"
 	"github.com/pi-loop/pi-loop/internal/ops"
 	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/internal/trust"
@@ -21,9 +23,11 @@ type approvals struct {
 	exchanges atomic.Int32
 	// asked is every item that has been put to the user in this session. Only the engine's reports use it.
 	asked []trust.Item
+	// monitors has the ids of those that are yet to be put to the user.
+	monitors sync.Map
 }
 
-// askApproval asks about the first armed loop that waits for it. Nothing else waits for the answer.
+// askApproval asks about the first armed loop, or monitor, that waits for it. Nothing else waits for the answer.
 func (s *Session) askApproval(views []ops.View) {
 	a := &s.approvals
 	for _, v := range views {
@@ -32,13 +36,23 @@ func (s *Session) askApproval(views []ops.View) {
 			continue
 		}
 		a.asked = append(a.asked, v.Unapproved...)
-		s.dialogs.Go(func() {
-			defer a.exchanges.Add(-1)
-			if err := s.ask(s.ctx).approve(v); err != nil && s.ctx.Err() == nil {
-				s.notify(Warning, err.Error())
-			}
-		})
+		s.putToUser(func(u user) error { return u.approve(v) })
 	}
+	for _, m := range s.monitors.List() {
+		if _, fresh := a.monitors.Load(m.ID); fresh && m.Status == monitors.Waiting && s.ask(s.ctx).hasDialogs() && a.exchanges.CompareAndSwap(0, 1) {
+			s.putToUser(func(u user) error { return u.allowMonitor(m) })
+		}
+	}
+}
+
+// putToUser asks a question for which the caller has begun an exchange, and ends that.
+func (s *Session) putToUser(question func(user) error) {
+	s.spawn(func() {
+		defer s.approvals.exchanges.Add(-1)
+		if err := question(s.ask(s.ctx)); err != nil && s.ctx.Err() == nil {
+			s.notify(Warning, err.Error())
+		}
+	})
 }
 
 // approve shows what a loop would run, and fails unless the user agrees.
@@ -50,16 +64,20 @@ func (u user) approve(v ops.View) error {
 	for _, item := range v.Unapproved {
 		lines = append(lines, item.String())
 	}
-	dialogs, ok := u.host.(Dialogs)
-	shown := strings.TrimSpace(strings.Join(lines, "\n"))
-	if ok && len(shown) > dialogRoom { // a dialog does not scroll, and the transcript does
-		u.notify(Warning, fmt.Sprintf("Loop #%s asks to run:\n%s", v.ID, shown))
-		shown = fmt.Sprintf("It is %d characters long, and is shown in full above.", len(shown))
-	}
-	if ok && dialogs.Confirm(u.ctx, fmt.Sprintf("Allow loop #%s to run this on your machine?", v.ID), shown) {
+	if u.agrees("loop #"+v.ID, strings.TrimSpace(strings.Join(lines, "\n"))) {
 		return u.reply(fmt.Sprintf("Loop #%s may run its commands.", v.ID), u.loops.Allow(v.Unapproved))
 	}
 	return fmt.Errorf("loop #%s waits until you allow what it runs, with `%s`", v.ID, v.AllowCommand())
+}
+
+// agrees asks whether who may run what is shown.
+func (u user) agrees(who, shown string) bool {
+	dialogs, ok := u.host.(Dialogs)
+	if ok && len(shown) > dialogRoom { // a dialog does not scroll, and the transcript does
+		u.notify(Warning, fmt.Sprintf("This is what %s asks to run:\n%s", who, shown))
+		shown = fmt.Sprintf("It is %d characters long, and is shown in full above.", len(shown))
+	}
+	return ok && dialogs.Confirm(u.ctx, fmt.Sprintf("Allow %s to run this on your machine?", who), shown)
 }
 
 func (u user) allow(id string) error {

@@ -19,7 +19,7 @@ const askFor = time.Minute
 
 // readOnlyTools are the tools known to change nothing. LoopUpdate and LoopPause are among them so that a loop can
 // report and stop; [chat.mayChange] keeps them to that loop.
-var readOnlyTools = []string{"read", "grep", "find", "ls", "LoopList", "LoopInspect", "LoopUpdate", "LoopPause", "loop_list"}
+var readOnlyTools = []string{"read", "grep", "find", "ls", "LoopList", "LoopInspect", "LoopUpdate", "LoopPause", "loop_list", "TaskList", "MonitorList"}
 
 // chat is the action that runs a loop's prompt as a turn in the host's chat.
 type chat struct {
@@ -30,12 +30,30 @@ type chat struct {
 	open     []*engine.Fire
 	// asking holds the loops whose user is being asked whether they should go on.
 	asking map[string]bool
+	// editing ends, for each open fire whose turn could be changing files, the time in which it could.
+	editing map[*engine.Fire]func()
 }
 
 func (c *chat) setActivity(a Activity) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.activity = a
+	const lead = 250 * time.Millisecond // a tool may have begun before the host's word of it has come
+	c.noteEditing(lead)
+}
+
+func (c *chat) noteEditing(lead time.Duration) {
+	for f, end := range c.editing {
+		if c.activity.NoTool || !slices.Contains(c.open, f) {
+			end()
+			delete(c.editing, f)
+		}
+	}
+	for _, f := range c.open {
+		if !c.activity.NoTool && !f.Loop.ReadOnly && c.editing[f] == nil {
+			c.editing[f] = f.Edits.Begin(lead)
+		}
+	}
 }
 
 // Admits lets in one fire at a time, when the agent is idle and the user has nothing queued. An overdue fire does
@@ -58,6 +76,7 @@ func (c *chat) Start(f engine.Fire) func(context.Context) engine.Result {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.open = append(c.open, &f)
+	c.noteEditing(0)
 	return func(ctx context.Context) engine.Result {
 		outcome := c.deliver(ctx, f)
 		_, canAsk := c.session.host.(Dialogs)
@@ -70,9 +89,10 @@ func (c *chat) Start(f engine.Fire) func(context.Context) engine.Result {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.open = slices.DeleteFunc(c.open, func(open *engine.Fire) bool { return open == &f })
+		c.noteEditing(0)
 		if ask {
 			c.asking[f.Loop.ID] = true
-			c.session.dialogs.Go(func() { c.askAfterInterrupt(f.Loop) })
+			c.session.spawn(func() { c.askAfterInterrupt(f.Loop) })
 		}
 		return engine.Result{NotStarted: outcome.Unseen, Status: outcome.Status, Answer: outcome.Answer, Error: outcome.Error}
 	}

@@ -41,6 +41,7 @@ func (s *Session) inheritance(ctx context.Context) (background.Parent, error) {
 // reportRun passes on a run that has ended. A sub-agent's becomes one line for the model. Any other is left to the
 // widget, unless it is the first to fail.
 func (s *Session) reportRun(l loop.Loop) {
+	s.settleTask(l)
 	run := l.LastRun
 	if !l.InSubAgent() {
 		if run.Status.Failure() && l.ConsecutiveFailures == 1 {

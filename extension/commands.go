@@ -18,19 +18,25 @@ import (
 type Command struct {
 	Name        string `json:"name"`
 	Description string `json:"description"`
+	// YieldsTo, unless it is empty, is a tool. The command is left out if another extension has that tool, or a command
+	// of the same name.
+	YieldsTo string `json:"yieldsTo,omitempty"`
 }
 
 // Commands returns the slash commands to offer.
 func Commands() []Command {
 	return []Command{
-		{"loop", "Run a prompt on a schedule or an event: /loop 5m check the deploy"},
-		{"loop-subagent", "Like /loop, but each run is a fresh agent, and this chat gets one line"},
-		{"loop-resume", "Resume a loop and run it in this session; without an id, choose which loops run here"},
-		{"loop-activate", "The same as /loop-resume"},
-		{"loop-fire", "Run a loop once, now"},
-		{"loop-settings", "Change pi-loop's settings"},
-		{"loops", "Loops that end with this session: start LAUNCHER [JSON], stop ID, or on|off for the agent's tools"},
-		{"inbox", "Pick a pending decision and run it here; also show, done or dismiss"},
+		{Name: "loop", Description: "Run a prompt on a schedule or an event: /loop 5m check the deploy"},
+		{Name: "loop-subagent", Description: "Like /loop, but each run is a fresh agent, and this chat gets one line"},
+		{Name: "loop-resume", Description: "Resume a loop and run it in this session; without an id, choose which loops run here"},
+		{Name: "loop-activate", Description: "The same as /loop-resume"},
+		{Name: "loop-fire", Description: "Run a loop once, now"},
+		{Name: "loop-settings", Description: "Change pi-loop's settings"},
+		{Name: "loops", Description: "Loops that end with this session: start LAUNCHER [JSON], stop ID, or on|off for the agent's tools"},
+		{Name: "inbox", Description: "Pick a pending decision and run it here; also show, done or dismiss"},
+		{Name: "tasks", Description: "View the tasks; also add SUBJECT, done ID, or backlog to work through them", YieldsTo: "TaskCreate"},
+		{Name: "monitor", Description: "Run a command in the background: /monitor npm test --watch"},
+		{Name: "monitors", Description: "View or stop the background commands"},
 	}
 }
 
@@ -59,6 +65,12 @@ func (s *Session) Command(ctx context.Context, name, args string) {
 		err = u.settingsCommand(args)
 	case "loops":
 		err = u.loopsCommand(args)
+	case "tasks":
+		err = u.tasksCommand(args)
+	case "monitor":
+		err = u.monitorCommand(args)
+	case "monitors":
+		err = u.monitorsCommand(args)
 	case "inbox":
 		err = u.inboxCommand(args)
 	default:
@@ -89,6 +101,7 @@ func verbs() []verb {
 		{"resume", "Resume", func(v ops.View) bool { return sound(v) && !v.Armed }, user.resume},
 		{"fire", "Fire now", sound, user.fire},
 		{"history", "History", always, user.history},
+		{"promote", "Promote to the shared loops", sound, user.promote},
 		{"delete", "Delete", always, user.delete},
 	}
 }
@@ -110,7 +123,7 @@ var otherVerbs = map[string]string{
 }
 
 func subcommands() []string {
-	names := []string{"list", "cost", "prune", "help"}
+	names := []string{"list", "cost", "prune", "shared", "adopt", "help"}
 	for _, v := range verbs() {
 		names = append(names, v.name)
 	}
@@ -139,6 +152,10 @@ func (u user) loopCommand(args string) error {
 	case name == "cost" && (rest == "" || strings.HasPrefix(rest, "--since") || options == ""):
 		report, err := u.loops.Cost(strings.TrimLeft(strings.TrimPrefix(rest, "--since"), " ="))
 		return u.reply(report.String(), err)
+	case (name == "shared" || name == "adopt") && rest == "":
+		return u.sharedMenu()
+	case name == "adopt" && looksLikeID(id) && options == "":
+		return u.adopt(id)
 	case name == "prune" && rest == "":
 		pruned, err := u.loops.Prune()
 		return u.reply("Removed "+text.Count(len(pruned), "ended loop")+".", err)
@@ -300,9 +317,10 @@ func help() string {
 		"/loop-resume [ID]                 run stored loops in this session",
 		"/loop-fire [ID], /loop-settings",
 		"/loops start LAUNCHER [JSON]      a loop that ends with this session",
-		"/inbox                            pending decisions",
+		"/loop shared | promote ID | adopt ID",
+		"/inbox, /tasks, /monitor COMMAND, /monitors",
 		"",
-		"Triggers: 5m · 1h30m · daily at 9am · weekdays at 09:30 · 0 9 * * 1-5 · in 20m · at 15:30 · event agent_end · cron:5m event:NAME",
+		"Triggers: 5m · 1h30m · daily at 9am · weekdays at 09:30 · 0 9 * * 1-5 · in 20m · at 15:30 · event agent_end · file:*.go · after:1 · cron:5m event:NAME",
 		"",
 	}
 	for _, o := range ops.Flags(false) {

@@ -45,9 +45,9 @@ func (s *Session) candidates(command string, before []string, last string) []Com
 		return settingCandidates(before)
 	case "loops":
 		return s.instanceCandidates(before)
-	case "inbox":
+	case "inbox", "tasks", "monitors", "monitor":
 		if len(before) == 0 && last != "" {
-			return labels(inboxVerbs)
+			return labels(map[string][]string{"inbox": inboxVerbs, "tasks": taskWords(), "monitors": monitorVerbs}[command])
 		}
 		return nil
 	}

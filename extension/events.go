@@ -4,17 +4,18 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/pi-loop/pi-loop/internal/engine"
 	"github.com/pi-loop/pi-loop/internal/jsonfile"
+	"github.com/pi-loop/pi-loop/internal/ops"
 	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/loop"
 )
 
-// fireEvent is emitted for each fire. Another extension may emit it to wake the agent.
-const fireEvent = "loop:fire"
+type object = map[string]any
 
 type fireDetails struct {
 	LoopID    string       `json:"loopId"`
@@ -39,11 +40,24 @@ func describeFire(f engine.Fire) fireDetails {
 }
 
 func (s *Session) announce(f engine.Fire) {
-	if bus, ok := s.host.(Bus); ok && !f.Guest {
-		details := describeFire(f)
+	if details := describeFire(f); !f.Guest {
 		details.Prompt = f.Loop.Prompt
-		payload, _ := jsonfile.Marshal(details) // plain fields always encode
-		bus.Emit(fireEvent, payload)
+		s.emit(ops.FireEvent, details)
+	}
+}
+
+// emit tells the host's other extensions.
+func (s *Session) emit(name string, payload any) {
+	if bus, ok := s.host.(Bus); ok && s.ctx.Err() == nil {
+		data, _ := jsonfile.Marshal(payload) // it is made of plain values
+		bus.Emit(name, data)
+	}
+}
+
+// raise tells this session's loops too.
+func (s *Session) raise(e engine.Event) {
+	if s.emit(e.Name, json.RawMessage(e.Payload)); s.loops.Engine != nil {
+		s.loops.Engine.Event(e)
 	}
 }
 
@@ -53,7 +67,13 @@ func (s *Session) Event(e Event) {
 		return
 	}
 	s.loops.Engine.Event(engine.Event{Name: e.Name, Payload: e.Payload})
-	if e.Name != fireEvent {
+	if e.Name != ops.FireEvent && slices.Contains(ops.ServedEvents(), e.Name) {
+		select {
+		case s.desk.requests <- e:
+		default: // the tasks are another extension's, or the sender does not wait for replies
+		}
+	}
+	if e.Name != ops.FireEvent {
 		return
 	}
 	guest, err := parseGuest(e.Payload)

@@ -211,9 +211,9 @@ func TestComplete(t *testing.T) {
 		r.do("/loop 1h two")
 		r.do("/loop pause 2")
 		for line, want := range map[string]string{
-			"loop p": "prune|pause", "loop pause ": "pause 1", "loop-resume ": "2", "loop-fire ": "1|2", "loop-fire 1": "",
+			"loop p": "prune|pause|promote", "loop pause ": "pause 1", "loop-resume ": "2", "loop-fire ": "1|2", "loop-fire 1": "",
 			"loop 5m x --max-f": "5m x --max-fires", "loop 5m x --missed ": "5m x --missed catch-up|5m x --missed skip",
-			"loop edit 1 --tr": "edit 1 --trigger", "loop event agent_e": "event agent_end", "loop 5m check the ": "", "loop-settings ma": "maxLoops",
+			"loop edit 1 --tr": "edit 1 --trigger", "loop event agent_e": "event agent_end", "loop 5m check the ": "", "loop-settings ma": "maxLoops|maxVisible",
 		} {
 			name, typed, _ := strings.Cut(line, " ")
 			var got []string

@@ -4,12 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"github.com/pi-loop/pi-loop/loop"
 )
 
 // A Host is a chat with an agent in it. It may also be a [Display], a [Dialogs], a [Browser], a [Bus], a
-// [Toolbox] and a [Parent].
+// [Toolbox], [Neighbours] and a [Parent].
 //
 // Methods are called from several goroutines. Those without a context must return promptly, and must not call the
 // [Session].
@@ -60,6 +61,9 @@ type Activity struct {
 	Steerable bool `json:"steerable"`
 	// Queued is true while messages from the user wait.
 	Queued bool `json:"queued"`
+	// NoTool is true while the agent is known to run no tool that could change a file. Without it, any change during a
+	// loop's turn counts as that loop's own, and does not trigger it again.
+	NoTool bool `json:"noTool"`
 }
 
 // Level is the weight of a message.
@@ -111,6 +115,21 @@ type Bus interface {
 type Toolbox interface {
 	// SetTools replaces the tools that are offered besides [Tools]. At first there are none.
 	SetTools(extra []Tool)
+}
+
+// Neighbours are the host's other extensions. If one of them keeps tasks, pi-loop leaves that to it.
+type Neighbours interface {
+	// HasTool reports whether one of them has a tool of this name, once they have all started.
+	HasTool(ctx context.Context, name string) bool
+	// Request returns the first reply. It reports false if none comes in time, or ctx ends.
+	Request(ctx context.Context, r Request) (json.RawMessage, bool)
+}
+
+// A Request is an event to which another extension may answer with the event Reply.
+type Request struct {
+	Name, Reply string
+	Payload     json.RawMessage
+	Wait        time.Duration
 }
 
 // A Parent is an agent that sub-agents take after, and report to. Without one, a child is the pi on PATH with its

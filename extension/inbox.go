@@ -48,7 +48,7 @@ func (s *Session) countPending(views []ops.View) {
 		return
 	}
 	in.counted = stamp
-	s.dialogs.Go(func() {
+	s.spawn(func() {
 		pending := 0
 		for _, folder := range folders {
 			sizes, _ := folder.Sizes() // /inbox says what is wrong
@@ -127,7 +127,7 @@ func (u user) pickDecision(folders []loomi.Folder, verb string) (string, error) 
 	for i, d := range shown {
 		if lines[i] = d.Row(); u.hasDialogs() {
 			note := map[bool]string{true: " (last run failed)"}[d.Fields().Text("context.last_error") != ""]
-			lines[i] = text.Brief(fmt.Sprintf("%d. [%s]%s %s · %s", i+1, d.Type, note, d.Title, d.From()), cmp.Or(int(u.screen.width.Load()), defaultWidth)-8)
+			lines[i] = text.Brief(fmt.Sprintf("%d. [%s]%s %s · %s", i+1, d.Type, note, d.Title, d.From()), u.menuWidth())
 		}
 	}
 	if !u.hasDialogs() {
@@ -167,7 +167,7 @@ func (u user) runDecision(folder loomi.Folder, d loomi.Decision) error {
 	if err != nil {
 		return errors.Join(err, claim.Release())
 	}
-	u.dialogs.Go(func() {
+	u.spawn(func() {
 		outcome := <-done
 		var failure error
 		if outcome.Status != loop.Succeeded {

@@ -62,9 +62,9 @@ func (u user) pick(title string, options []string, from int) (int, bool) {
 	}
 }
 
-func (u user) menuLine(v ops.View) string {
-	return v.Row().Line(v.At, cmp.Or(int(u.screen.width.Load()), defaultWidth)-8)
-}
+func (u user) menuWidth() int { return cmp.Or(int(u.screen.width.Load()), defaultWidth) - 8 }
+
+func (u user) menuLine(v ops.View) string { return v.Row().Line(v.At, u.menuWidth()) }
 
 func (u user) pickLoop(title string, offered func(ops.View) bool) (ops.View, bool, error) {
 	views, err := u.loops.List()
@@ -89,7 +89,7 @@ func (u user) mainMenu() error {
 	options, byLabel := []string{create, view}, map[string]verb{}
 	views, _ := u.loops.List()      // choosing a loop says what is wrong
 	for _, v := range verbs()[1:] { // viewing a loop shows its details
-		if slices.ContainsFunc(views, v.offered) || v.name != "cancel" && v.name != "allow" {
+		if slices.ContainsFunc(views, v.offered) || v.name != "cancel" && v.name != "allow" && v.name != "promote" {
 			options, byLabel[v.label] = append(options, v.label), v
 		}
 	}

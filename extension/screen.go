@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/pi-loop/pi-loop/internal/ops"
+	"github.com/pi-loop/pi-loop/tasks"
 	"github.com/pi-loop/pi-loop/widget"
 )
 
@@ -27,7 +28,7 @@ func (s *Session) SetWidth(columns int) {
 }
 
 // draw is called after each step of the engine, which is often enough for a countdown in seconds.
-func (s *Session) draw(views []ops.View) {
+func (s *Session) draw(views []ops.View, list []tasks.Task) {
 	display, ok := s.host.(Display)
 	if !ok {
 		return
@@ -36,6 +37,18 @@ func (s *Session) draw(views []ops.View) {
 	snapshot.Decisions = int(s.inbox.pending.Load())
 	for _, v := range views {
 		snapshot.Rows = append(snapshot.Rows, v.Row())
+	}
+	for _, m := range s.monitors.List() {
+		if m.Status.Live() {
+			snapshot.Monitors = append(snapshot.Monitors, monitorRow(m))
+		}
+	}
+	config := s.settings().Tasks
+	if snapshot.Tasks.FoldTop = config.HiddenAt == "top"; !config.ShowAll {
+		snapshot.Tasks.Visible = config.MaxVisible
+	}
+	for _, t := range list {
+		snapshot.Tasks.List = append(snapshot.Tasks.List, widget.Task{ID: t.ID, Status: string(t.Status), Subject: t.Subject})
 	}
 	lines := widget.Lines(snapshot, cmp.Or(int(s.screen.width.Load()), defaultWidth))
 	if status := widget.Status(snapshot); status != s.screen.status || !slices.Equal(lines, s.screen.lines) {

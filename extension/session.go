@@ -25,6 +25,7 @@ import (
 	"github.com/pi-loop/pi-loop/internal/loomi"
 	"github.com/pi-loop/pi-loop/internal/ops"
 	"github.com/pi-loop/pi-loop/internal/store"
+	"github.com/pi-loop/pi-loop/internal/telemetry"
 	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/loop"
 	"github.com/pi-loop/pi-loop/settings"
@@ -43,6 +44,7 @@ type Options struct {
 // A Session is pi-loop attached to one chat. It is safe for concurrent use.
 type Session struct {
 	host      Host
+	id        string
 	loops     *ops.Service
 	chat      *chat
 	pool      *background.Pool
@@ -50,6 +52,8 @@ type Session struct {
 	screen    screen
 	inbox     inbox
 	toolbox   toolbox
+	desk      desk
+	monitors  watchers
 	approvals approvals
 	config    atomic.Pointer[settings.Settings]
 	// warned and watched are what the host was last told. Only the engine's reports use them.
@@ -58,7 +62,7 @@ type Session struct {
 
 	ctx      context.Context
 	stop     context.CancelFunc
-	dialogs  sync.WaitGroup
+	work     sync.WaitGroup
 	closeLog func() error
 }
 
@@ -68,8 +72,8 @@ func Attach(host Host, o Options) (*Session, error) {
 	if o.Dir == "" || o.SessionID == "" {
 		return nil, errors.New("attaching needs a project folder and a session id")
 	}
-	s := &Session{host: host, loops: &ops.Service{Dir: o.Dir, Now: time.Now}}
-	s.chat = &chat{session: s, activity: o.Activity, asking: map[string]bool{}}
+	s := &Session{host: host, id: o.SessionID, loops: &ops.Service{Dir: o.Dir, Now: time.Now}}
+	s.chat = &chat{session: s, activity: o.Activity, asking: map[string]bool{}, editing: map[*engine.Fire]func(){}}
 	config := s.loadSettings()
 	var err error
 	if s.loops.Store, err = ops.OpenStore(o.Dir, o.SessionID, config.LoopScope); err != nil {
@@ -85,7 +89,12 @@ func Attach(host Host, o Options) (*Session, error) {
 		s.loops.Ledger = ledger.Open(store.Dir(o.Dir))
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
-	log := s.openLog(config.Debug)
+	log := slog.New(telemetry.Logs(s.openLog(config.Debug)))
+	telemetry.Breadcrumb("session_switch", map[string]any{"passive": o.Passive})
+	s.openTasks(config.Tasks.Scope)
+	s.openMonitors()
+	s.offerTools()
+	defer s.spawn(s.chooseProvider)
 	if o.Passive {
 		return s, nil
 	}
@@ -112,6 +121,7 @@ func (s *Session) Abandon() error {
 
 func (s *Session) close(cause engine.Stop) error {
 	s.stop()
+	s.monitors.Close()
 	var err error
 	if s.loops.Engine != nil {
 		var last engine.Report
@@ -120,7 +130,7 @@ func (s *Session) close(cause engine.Stop) error {
 			s.reportRun(l)
 		}
 	}
-	s.dialogs.Wait()
+	s.work.Wait()
 	return errors.Join(err, s.closeLog(), s.loops.Store.Close())
 }
 
@@ -128,6 +138,14 @@ func (s *Session) close(cause engine.Stop) error {
 func (s *Session) SetActivity(a Activity) {
 	s.chat.setActivity(a)
 	s.wake()
+}
+
+// spawn runs work that Close waits for.
+func (s *Session) spawn(work func()) {
+	s.work.Go(func() {
+		defer telemetry.Recover()
+		work()
+	})
 }
 
 func (s *Session) wake() {
@@ -138,11 +156,11 @@ func (s *Session) wake() {
 
 func (s *Session) actionFor(l loop.Loop) engine.Action {
 	if l.InChat() {
-		return s.chat
+		return tasked{s.chat, s}
 	} else if l.Ticks() {
-		return s.ticks
+		return tasked{s.ticks, s}
 	}
-	return s.pool
+	return tasked{s.pool, s}
 }
 
 func (s *Session) settings() settings.Settings { return *s.config.Load() }
@@ -150,7 +168,7 @@ func (s *Session) settings() settings.Settings { return *s.config.Load() }
 func (s *Session) stepped(r engine.Report) {
 	s.loadSettings()
 	if bus, ok := s.host.(Bus); ok {
-		if names := append([]string{fireEvent}, r.Events...); !slices.Equal(names, s.watched) {
+		if names := append(ops.ServedEvents(), r.Events...); !slices.Equal(names, s.watched) {
 			s.watched = names
 			bus.Watch(names)
 		}
@@ -166,7 +184,8 @@ func (s *Session) stepped(r engine.Report) {
 		_ = s.loops.Sweep() // the next step tries again
 	}
 	s.countPending(views)
-	s.draw(views)
+	s.offerTools()
+	s.draw(views, s.tendTasks(views))
 	s.showWork(views)
 	s.askApproval(views)
 }
@@ -187,20 +206,20 @@ func (s *Session) loadSettings() settings.Settings {
 	return config
 }
 
-func (s *Session) openLog(debug bool) *slog.Logger {
+func (s *Session) openLog(debug bool) slog.Handler {
 	s.closeLog = func() error { return nil }
 	if !debug {
-		return slog.New(slog.DiscardHandler)
+		return slog.DiscardHandler
 	}
 	dir := store.Dir(s.loops.Dir)
 	file, err := jsonfile.OpenAppend(filepath.Join(dir, "debug.log"))
 	if err = errors.Join(err, jsonfile.Ignore(dir)); err != nil {
 		_ = file.Close()
 		s.notify(Warning, "Cannot write the debug log: "+err.Error())
-		return slog.New(slog.DiscardHandler)
+		return slog.DiscardHandler
 	}
 	s.closeLog = file.Close
-	return slog.New(slog.NewTextHandler(file, &slog.HandlerOptions{Level: slog.LevelDebug})).With("pid", os.Getpid())
+	return slog.NewTextHandler(file, &slog.HandlerOptions{Level: slog.LevelDebug}).WithAttrs([]slog.Attr{slog.Int("pid", os.Getpid())})
 }
 
 // mentionUnbound tells a fresh session, which arms nothing, that there are loops to bind.

@@ -48,10 +48,12 @@ func (u user) setSetting(name, value string) error {
 func (u user) settingsMenu() error {
 	for at := 0; ; {
 		var ok bool
-		if at, ok = u.pick("pi-loop settings (Escape when done)", u.settingLines(), at); !ok {
+		if at, ok = u.pick("pi-loop settings (Escape when done)", append([]string{"Shared loops…"}, u.settingLines()...), at); !ok {
 			return nil
+		} else if at == 0 {
+			return u.sharedMenu()
 		}
-		key := settings.Keys()[at]
+		key := settings.Keys()[at-1]
 		if value, ok := u.askValue(key.Name+": "+key.Help, "", key.Choices); ok {
 			if err := u.setSetting(key.Name, value); err != nil {
 				u.notify(Error, err.Error())

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pi-loop/pi-loop/internal/jsonfile"
 	"github.com/pi-loop/pi-loop/internal/ops"
+	"github.com/pi-loop/pi-loop/internal/telemetry"
 	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/loop"
 )
@@ -106,12 +107,13 @@ func (s *Session) CallTool(name string, arguments json.RawMessage) (string, erro
 	if i < 0 {
 		return "", fmt.Errorf("there is no tool %s", text.Quote(name))
 	}
+	done := telemetry.Tool(name)
 	values, err := tools[i].values(arguments)
 	var reply string
 	if err == nil {
 		reply, err = tools[i].run(s, values)
 	}
-	if err != nil {
+	if done(err); err != nil {
 		return "", errors.New(text.Block(err.Error()))
 	}
 	return reply, nil

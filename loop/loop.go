@@ -78,9 +78,13 @@ type Loop struct {
 	// Launcher is the id of the launcher that defined the loop, and InstanceID what it knows an [Loop.Instance] by.
 	Launcher   string `json:"launcher,omitempty"`
 	InstanceID string `json:"instanceId,omitempty"`
+	// Imported says which entry of a file the loop came from.
+	Imported Imported `json:"imported,omitzero"`
 
 	// SlotAt is the schedule's cursor: every slot up to and including it has been run or skipped.
 	SlotAt Millis `json:"slotAt,omitempty"`
+	// Queued is the ends of another loop's runs that this one has yet to fire for.
+	Queued Queued `json:"queued,omitzero"`
 	// FireCount counts the runs that the trigger started. Skips and manual runs are left out.
 	FireCount int `json:"fireCount"`
 	// IterCount is the number of the newest run record, of any kind.
@@ -258,6 +262,21 @@ type Tick struct {
 
 // TickJob turns new signals into decisions.
 const TickJob = "tick"
+
+// Queued is events that wait in the store, merged into one.
+type Queued struct {
+	Count int    `json:"count"`
+	First Millis `json:"first"`
+	Last  Millis `json:"last"`
+	// Payload is the JSON of the newest.
+	Payload string `json:"payload"`
+}
+
+// Imported lets a later import recognise a loop: by its name if the entry has one, and as unchanged by its digest.
+type Imported struct {
+	Name   string `json:"name,omitempty"`
+	Digest string `json:"digest"`
+}
 
 // A Hold keeps a loop from firing until the local day ends, or its limit is raised.
 type Hold struct {

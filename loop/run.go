@@ -35,6 +35,8 @@ type Run struct {
 	// Worktree and Branch are where the run's changes are, if it had a worktree and made any.
 	Worktree string `json:"worktree,omitempty"`
 	Branch   string `json:"branch,omitempty"`
+	// TaskID is the task that the run tracked, or worked on.
+	TaskID string `json:"taskId,omitempty"`
 	// Turns counts the model's responses, where the agent reports each.
 	Turns int `json:"turns,omitempty"`
 	// Preview is the start of the answer.

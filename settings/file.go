@@ -66,7 +66,7 @@ func (s *Settings) apply(object *hujson.Object, prefix string) (warnings []strin
 			if value, err := key.parse(plain(member.Value)); err != nil {
 				s.DailyCostUnread = s.DailyCostUnread || key.Name == "dailyCostUsd"
 				warnings = append(warnings, fmt.Sprintf("%s cannot be %s; %v", key.Name, text.Quote(plain(member.Value)), err))
-			} else if key.set != nil {
+			} else {
 				key.set(s, value)
 			}
 		case isGroup(name) && isObject:
@@ -120,9 +120,6 @@ func Set(dir, name, value string) error {
 	key, known := lookUp(name)
 	if !known {
 		return unknownKey(name)
-	}
-	if key.set == nil {
-		return fmt.Errorf("%s has no effect in this version of pi-loop", key.Name)
 	}
 	parsed, err := key.parse(strings.TrimSpace(value))
 	if err != nil {

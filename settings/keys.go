@@ -23,10 +23,8 @@ type Key struct {
 
 	// parse checks a value's text, and returns it with the type that it has in the file.
 	parse func(string) (any, error)
-	// set and get are nil for a key that the TypeScript extension defined and that nothing here reads. Such a key is
-	// checked, and kept in the file.
-	set func(*Settings, any)
-	get func(Settings) any
+	set   func(*Settings, any)
+	get   func(Settings) any
 }
 
 // Value returns the key's value in s, as a person would type it.
@@ -38,10 +36,8 @@ func (k Key) Value(s Settings) string {
 	return fmt.Sprint(k.get(s))
 }
 
-// Keys lists the settings that have an effect.
-func Keys() []Key {
-	return slices.DeleteFunc(slices.Clone(keys), func(k Key) bool { return k.set == nil })
-}
+// Keys lists the settings.
+func Keys() []Key { return slices.Clone(keys) }
 
 var scopes = []string{"project", "session", "memory", "shared"}
 
@@ -53,6 +49,17 @@ var keys = []Key{
 	threshold(loop.Defer), threshold(loop.Normal), threshold(loop.Urgent), threshold(loop.Critical),
 	bound(dollars("dailyCostUsd"), "dollars that all loops together may spend in a day; 0 for no limit",
 		func(s *Settings) *float64 { return &s.DailyCostUSD }),
+
+	bound(choice("taskScope", scopes...), "where tasks are kept; applies after /reload", func(s *Settings) *string { return (*string)(&s.Tasks.Scope) }),
+	bound(boolean("taskTools"), "give the agent the task tools before there is a task", func(s *Settings) *bool { return &s.Tasks.Tools }),
+	bound(boolean("monitorTools"), "give the agent the monitor tools", func(s *Settings) *bool { return &s.MonitorTools }),
+	bound(choice("autoClear", "never", "on_list_complete", "on_task_complete"), "when completed tasks leave the list",
+		func(s *Settings) *string { return &s.Tasks.AutoClear }),
+	bound(choice("sortOrder", "id", "status", "recent", "oldest"), "the order of tasks", func(s *Settings) *string { return &s.Tasks.SortOrder }),
+	bound(positive("maxVisible"), "how many tasks the widget shows", func(s *Settings) *int { return &s.Tasks.MaxVisible }),
+	bound(boolean("showAll"), "show every task in the widget", func(s *Settings) *bool { return &s.Tasks.ShowAll }),
+	bound(choice("hiddenAt", "top", "bottom"), "the end at which the widget folds tasks away", func(s *Settings) *string { return &s.Tasks.HiddenAt }),
+	bound(positive("taskThreshold"), "pending tasks at which a backlog loop is offered", func(s *Settings) *int { return &s.Tasks.Threshold }),
 
 	bound(choice("subAgent.defaultIsolation", "in-process", "sub-agent"), "where a new loop runs unless it says",
 		func(s *Settings) *string { return (*string)(&s.SubAgent.DefaultIsolation) }),
@@ -77,14 +84,6 @@ var keys = []Key{
 		func(s *Settings) *bool { return &s.SubAgent.ShowCostInStatusLine }),
 	bound(boolean("subAgent.useLlmEvaluator"), "have a model judge each answer too",
 		func(s *Settings) *bool { return &s.SubAgent.UseLLMEvaluator }),
-
-	choice("taskScope", scopes...),
-	choice("autoClear", "never", "on_list_complete", "on_task_complete"),
-	choice("sortOrder", "id", "status", "recent", "oldest"),
-	choice("hiddenAt", "top", "bottom"),
-	positive("maxVisible"),
-	boolean("showAll"),
-	positive("taskThreshold"),
 }
 
 // bound ties a key to a field of Settings. T must be the type that the key's parse returns.

@@ -36,6 +36,25 @@ type Settings struct {
 	// DailyCostUnread means that a fault in the file may have hidden that limit.
 	DailyCostUnread bool
 	SubAgent        SubAgent
+	Tasks           Tasks
+	// MonitorTools offers the model the tools for monitors.
+	MonitorTools bool
+}
+
+// Tasks holds the settings for the list of tasks.
+type Tasks struct {
+	Scope Scope
+	// Tools offers the model the tools for tasks before there is one.
+	Tools bool
+	// AutoClear and SortOrder are in the words of package tasks.
+	AutoClear, SortOrder string
+	// MaxVisible is how many the widget shows, unless ShowAll is set. HiddenAt is the end, "top" or "bottom", at which
+	// the others are folded away.
+	MaxVisible int
+	ShowAll    bool
+	HiddenAt   string
+	// Threshold is the number of pending tasks at which a backlog loop is offered.
+	Threshold int
 }
 
 // SubAgent holds the settings for loops that run in a child agent.
@@ -79,6 +98,7 @@ func Default() Settings {
 			SoftTokensIn: 30_000, SoftTokensOut: 6000, PiBinary: "pi", EnvOverrides: map[string]string{},
 			RegisterBackgroundWorkProvider: true, HonorCapabilityCeiling: true, ShowCostInStatusLine: true,
 		},
+		Tasks: Tasks{Scope: Session, AutoClear: "on_list_complete", SortOrder: "id", MaxVisible: 10, HiddenAt: "bottom", Threshold: 5},
 	}
 }
 

@@ -41,6 +41,9 @@ func Label(t loop.Trigger) string {
 	case loop.Once:
 		return "once"
 	case loop.Event:
+		if ownSource(t.Source) {
+			return t.Source
+		}
 		return "event: " + t.Source
 	case loop.Hybrid:
 		return "hybrid: " + t.Cron + zone + " + " + t.Event.Source
@@ -73,7 +76,7 @@ func Describe(t loop.Trigger) string {
 		parts = append(parts, "every "+spell(s.every))
 	}
 	if on := t.Listens(); on.Source != "" {
-		event := "on the event " + on.Source
+		event := describeSource(on)
 		if on.Filter != "" {
 			event += " when it matches " + on.Filter
 		}

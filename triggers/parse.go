@@ -34,7 +34,7 @@ func Parse(s, zone string, now time.Time) (loop.Trigger, error) {
 	t, err := p.read()
 	switch {
 	case errors.Is(err, errNoTrigger) && len(words) == 1 && !slices.Contains(openers, p.peek(0)) && dayList(p.peek(0)) == "":
-		return loop.Trigger{Type: loop.Event, Source: words[0]}, checkEventName(words[0])
+		return onEvent(words[0])
 	case errors.Is(err, errNoTrigger):
 		return t, fmt.Errorf("%s is not a trigger; give one %s", text.Quote(s), examples)
 	case err == nil && p.pos < len(words):
@@ -61,11 +61,11 @@ func WithEvent(t loop.Trigger, name string) (loop.Trigger, error) {
 	if t.Type != loop.Cron && t.Type != loop.Interval {
 		return t, errors.New(`a hybrid trigger needs an interval or a cron; write "cron:5m event:NAME"`)
 	}
-	name = cmp.Or(name, hybridEventName)
+	name, err := eventName(cmp.Or(name, hybridEventName))
 	return loop.Trigger{
 		Type: loop.Hybrid, Cron: t.Schedule, TZ: t.TZ,
 		Event: loop.EventSource{Source: name}, DebounceMs: hybridDebounce.Milliseconds(),
-	}, checkEventName(name)
+	}, err
 }
 
 var errNoTrigger = errors.New("not a trigger")
@@ -147,7 +147,7 @@ func (p *parser) trigger() (loop.Trigger, error) {
 		return loop.Trigger{Type: loop.SelfPaced}, nil
 	}
 	hybrid := p.keyword("hybrid")
-	if p.keyword("event") || p.keyword("when") {
+	if ownSource(p.word(0)) || p.keyword("event") || p.keyword("when") {
 		return p.eventFirst(hybrid)
 	}
 	colon := strings.HasPrefix(p.peek(0), "cron:")
@@ -162,12 +162,15 @@ func (p *parser) trigger() (loop.Trigger, error) {
 	case err != nil:
 		return t, err
 	}
-	if p.peek(0) == "+" && strings.HasPrefix(p.peek(1), "event") {
+	if p.peek(0) == "+" && (strings.HasPrefix(p.peek(1), "event") || ownSource(p.word(1))) {
 		p.take(1)
+	}
+	if (labelled || hybrid || p.pos > 0 && p.words[p.pos-1] == "+") && ownSource(p.word(0)) {
+		return WithEvent(t, p.take(1))
 	}
 	if (labelled || hybrid || strings.HasPrefix(p.peek(0), "event:")) && p.keyword("event") {
 		if p.word(0) == "" {
-			return t, checkEventName("")
+			return onEvent("")
 		}
 		return WithEvent(t, p.take(1))
 	}
@@ -184,7 +187,7 @@ func (p *parser) eventFirst(hybrid bool) (loop.Trigger, error) {
 		return loop.Trigger{}, fmt.Errorf(`%s is not an event's name; give one, as in "event agent_end", or watch with an interval and --when COMMAND`, text.Quote(name))
 	}
 	if !hybrid && !strings.HasPrefix(p.peek(0), "cron:") {
-		return loop.Trigger{Type: loop.Event, Source: name}, checkEventName(name)
+		return onEvent(name)
 	}
 	p.keyword("cron")
 	t, err := p.schedule()
@@ -194,11 +197,9 @@ func (p *parser) eventFirst(hybrid bool) (loop.Trigger, error) {
 	return WithEvent(t, name)
 }
 
-func checkEventName(name string) error {
-	if name == "" || len(name) > 200 || text.Line(name) != name || strings.Contains(name, " ") {
-		return fmt.Errorf(`%s is not an event name; give one word of up to 200 bytes, as in "event agent_end"`, text.Quote(name))
-	}
-	return nil
+func onEvent(name string) (loop.Trigger, error) {
+	name, err := eventName(name)
+	return loop.Trigger{Type: loop.Event, Source: name}, err
 }
 
 // setZone records a zone that is named in the text.

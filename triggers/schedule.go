@@ -82,10 +82,21 @@ func (s Schedule) Stranded(cursor, now time.Time) bool {
 type Compiled struct {
 	Schedule Schedule
 	filter   filter
+	// pattern says that the filter is a regular expression.
+	pattern bool
 }
 
 // Matches reports whether an event with this JSON payload passes the trigger's filter.
 func (c Compiled) Matches(payload []byte) bool { return c.filter == nil || c.filter(payload) }
+
+// MatchesLine judges one line or path of an event that has many. A pattern is searched in the text itself, so that
+// its anchors work, and a JSON filter is given what payload returns.
+func (c Compiled) MatchesLine(line string, payload func() []byte) bool {
+	if c.pattern {
+		return c.filter([]byte(line))
+	}
+	return c.filter == nil || c.filter(payload())
+}
 
 // Compile checks a stored trigger and prepares it.
 func Compile(t loop.Trigger) (c Compiled, err error) {
@@ -107,7 +118,8 @@ func Compile(t loop.Trigger) (c Compiled, err error) {
 		return c, errors.New("the trigger names no event")
 	}
 	c.filter, err = compileFilter(t.Listens().Filter)
-	return c, err
+	c.pattern = err == nil && strings.HasPrefix(t.Listens().Filter, "regex:")
+	return c, cmp.Or(err, checkSource(t.Listens().Source))
 }
 
 func compileRecurring(t loop.Trigger) (Schedule, error) {

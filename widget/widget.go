@@ -32,6 +32,9 @@ type Snapshot struct {
 	ShowCost bool
 	// Decisions is how many wait in the inbox.
 	Decisions int
+	// Monitors are those that have not ended.
+	Monitors []Monitor
+	Tasks    Tasks
 }
 
 // A Row is one loop.
@@ -57,39 +60,62 @@ type Row struct {
 
 func (r Row) firing(now time.Time) bool { return !now.Before(r.FiredAt) && now.Sub(r.FiredAt) < flash }
 
-// Lines draws the widget. It has no lines when there is nothing to show; loops that have ended are left out.
+// counts names how many there are of each kind of work, without those of which there are none.
+func counts(loops, monitors, tasks int) (parts []string) {
+	for i, n := range []int{loops, monitors, tasks} {
+		if n > 0 {
+			parts = append(parts, text.Count(n, []string{"loop", "monitor", "task"}[i]))
+		}
+	}
+	return parts
+}
+
+// Lines draws the widget. It has no lines when there is nothing to show; loops that have ended are left out. Only the
+// rows of tasks, of which the user chooses the number, can take it past ten lines.
 func Lines(s Snapshot, width int) []string {
 	rows := slices.DeleteFunc(slices.Clone(s.Rows), func(r Row) bool { return r.Status.Ended() && !r.firing(s.Now) })
-	header := "pi-loop"
-	if len(rows) > 0 {
-		header += " · " + text.Count(len(rows), "loop")
-	}
+	open, focus := s.Tasks.open()
+	header := counts(len(rows), len(s.Monitors), open)
 	if s.Decisions > 0 {
-		header += " · " + text.Count(s.Decisions, "decision") + " pending: /inbox"
+		header = append(header, text.Count(s.Decisions, "decision")+" pending: /inbox")
 	}
 	if s.Problem != "" {
-		header = "pi-loop · stopped: " + s.Problem
-	} else if len(rows)+s.Decisions == 0 {
+		header = []string{"stopped: " + s.Problem}
+	} else if header == nil {
 		return nil
 	}
-	lines := []string{text.Brief(header, width)}
 
-	hidden := 0
-	if len(rows) >= maxLines {
-		hidden = len(rows) - (maxLines - 2)
-		rows = mostPressing(rows, maxLines-2, s.Now)
+	inner, room := width-text.Width("├─ "), maxLines-1-min(open, 1)
+	var monitors, branches []string
+	shown, more := fold(len(s.Monitors), room-min(len(rows), room/2+1), "/monitors")
+	for _, m := range s.Monitors[:shown] {
+		monitors = append(monitors, m.Line(inner))
 	}
-	for i, r := range rows {
-		branch := "├─ "
-		if i == len(rows)-1 && hidden == 0 {
-			branch = "└─ "
-		}
-		lines = append(lines, text.Fit(branch+r.Line(s.Now, width-text.Width(branch)), width))
+	monitors = append(monitors, more...)
+	shown, more = fold(len(rows), room-len(monitors), "/loop list")
+	for _, r := range mostPressing(rows, shown, s.Now) {
+		branches = append(branches, r.Line(s.Now, inner))
 	}
-	if hidden > 0 {
-		lines = append(lines, text.Fit(fmt.Sprintf("└─ %d more: /loop list", hidden), width))
+	if branches = slices.Concat(branches, more, monitors); open > 0 {
+		branches = append(branches, text.Count(open, "task")+": "+focus)
+	}
+
+	lines := []string{text.Brief("pi-loop · "+strings.Join(header, " · "), width)}
+	for i, branch := range branches {
+		lines = append(lines, text.Fit(map[bool]string{false: "├─ ", true: "└─ "}[i == len(branches)-1]+branch, width))
+	}
+	if open > 0 {
+		lines = append(lines, s.Tasks.rows(width)...)
 	}
 	return lines
+}
+
+// fold says how many of n rows are shown in room lines, and gives the line that stands for the rest, if there is any.
+func fold(n, room int, command string) (shown int, more []string) {
+	if n <= room {
+		return n, nil
+	}
+	return room - 1, []string{fmt.Sprintf("%d more: %s", n-room+1, command)}
 }
 
 // mostPressing keeps n rows in their order, choosing those that fire here over the rest.
@@ -151,7 +177,7 @@ func (r Row) Line(now time.Time, width int) string {
 	return text.Fit(strings.TrimRight(head+text.Fit(prompt, width-text.Width(head+tail)), " ")+tail, width)
 }
 
-// Status is the one-line summary of the loops that this session fires. It is empty when there are none.
+// Status is the one-line summary of the loops that this session fires, its monitors and its tasks. It is empty when there are none.
 func Status(s Snapshot) string {
 	var armed int
 	var soonest Row
@@ -164,15 +190,19 @@ func Status(s Snapshot) string {
 			soonest = r
 		}
 	}
-	line := text.Count(armed, "loop")
+	open, focus := s.Tasks.open()
+	parts := counts(armed, len(s.Monitors), open)
+	line := strings.Join(parts, " · ")
 	if s.ShowCost && (cost.CostUSD > 0 || cost.Unpriced) {
 		line += " · " + text.Cost(cost.CostUSD, cost.Unpriced)
 	}
 	switch {
 	case s.Problem != "":
 		return "loops stopped"
-	case armed == 0:
+	case parts == nil:
 		return ""
+	case open > 0:
+		return line + " | " + focus
 	case soonest.Next.After(s.Now):
 		return fmt.Sprintf("%s | next: #%s in %s", line, text.Line(soonest.ID), text.Wait(soonest.Next.Sub(s.Now)))
 	}

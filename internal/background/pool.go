@@ -108,6 +108,9 @@ func (p *Pool) Start(f engine.Fire) func(context.Context) engine.Result {
 			defer p.mu.Unlock()
 			p.running = slices.DeleteFunc(p.running, func(r *place) bool { return r == mine })
 		}()
+		if !f.Loop.ReadOnly && !f.Loop.SubAgent.Worktree {
+			defer f.Edits.Begin(0)()
+		}
 		return (&run{Config: p.Config, Fire: f, settings: p.Settings().SubAgent}).carry(ctx)
 	}
 }

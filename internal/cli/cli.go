@@ -20,6 +20,7 @@ import (
 	"github.com/pi-loop/pi-loop/internal/ledger"
 	"github.com/pi-loop/pi-loop/internal/ops"
 	"github.com/pi-loop/pi-loop/internal/store"
+	"github.com/pi-loop/pi-loop/internal/telemetry"
 	"github.com/pi-loop/pi-loop/settings"
 )
 
@@ -29,11 +30,16 @@ type app struct {
 	json         bool
 	// running is set once the command line has been accepted. An error before that is one of usage.
 	running bool
+	// unreported is why crash reports are off, though the user asked for them.
+	unreported error
 }
 
 // Main runs one command, and returns the exit status: 1 for a failure, 2 for a fault in the command line.
 func Main(args []string) int {
-	a := &app{}
+	stop, err := telemetry.Start(version())
+	defer stop()
+	defer telemetry.Recover()
+	a := &app{unreported: err}
 	root := a.root()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteC()
@@ -51,7 +57,10 @@ func Main(args []string) int {
 }
 
 // usersOnly are the commands by which a child could spend outside its budget.
-var usersOnly = []string{"create", "edit", "resume", "allow", "loomi run", "loomi schedule", "loomi start", "loomi restart", "loomi web", "loomi serve", "loomi config set"}
+var usersOnly = []string{
+	"create", "edit", "resume", "allow", "import", "shared adopt",
+	"loomi run", "loomi schedule", "loomi start", "loomi restart", "loomi web", "loomi serve", "loomi config set",
+}
 
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
@@ -60,7 +69,9 @@ func (a *app) root() *cobra.Command {
 		Version:       version(),
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			a.running = true
+			if a.running = true; a.unreported != nil && !cmd.Hidden {
+				say("warning: " + a.unreported.Error())
+			}
 			if os.Getenv(background.ChildVariable) != "" && slices.Contains(usersOnly, strings.TrimPrefix(cmd.CommandPath(), "pi-loop ")) {
 				return errors.New("a sub-agent cannot make, change or allow loops, or start other agents; say in your answer what is needed")
 			}
@@ -69,12 +80,12 @@ func (a *app) root() *cobra.Command {
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as JSON")
 	root.PersistentFlags().StringVarP(&a.dir, "dir", "C", ".", "the project's folder, where pi is started")
-	root.PersistentFlags().StringVar(&a.session, "session", "", "use this session's own store (for loopScope session)")
+	root.PersistentFlags().StringVar(&a.session, "session", "", "use this session's own loops or tasks (for the scope session)")
 	root.SetFlagErrorFunc(suggestFlag)
 	root.AddCommand(
 		a.create(), a.list(), a.inspect(), a.edit(), a.pause(), a.resume(), a.delete(), a.prune(), a.history(), a.next(),
-		a.cancel(), a.logs(), a.cost(), a.allow(), a.launchers(), a.loomi(),
-		a.install(), a.uninstall(), a.doctor(), a.version(), bridge(),
+		a.cancel(), a.logs(), a.cost(), a.allow(), a.launchers(), a.loomi(), a.tasks(), a.emit(), a.export(), a.importFile(), a.shared(),
+		a.install(), a.uninstall(), a.doctor(), a.version(), a.bridge(),
 	)
 	return root
 }
@@ -100,8 +111,20 @@ func takes(n int) cobra.PositionalArgs {
 		if len(args) > n && n > 0 {
 			hint = "; put quotes around an argument that has several words"
 		}
-		return fmt.Errorf("usage: pi-loop %s%s", cmd.Use, hint)
+		return fmt.Errorf("usage: %s %s%s", cmd.Parent().CommandPath(), cmd.Use, hint)
 	}
+}
+
+// group makes a command that does what its first subcommand does.
+func group(name, short string, subcommands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: subcommands[0].RunE}
+	cmd.AddCommand(subcommands...)
+	return cmd
+}
+
+func alias(cmd *cobra.Command, names ...string) *cobra.Command {
+	cmd.Aliases = names
+	return cmd
 }
 
 func (a *app) project() (string, error) {

@@ -74,7 +74,7 @@ func (a *app) uninstall() *cobra.Command {
 }
 
 // bridge is what the adapter starts.
-func bridge() *cobra.Command {
+func (a *app) bridge() *cobra.Command {
 	return &cobra.Command{
 		Use: "bridge", Hidden: true, Args: takes(0),
 		RunE: func(*cobra.Command, []string) error {
@@ -86,7 +86,7 @@ func bridge() *cobra.Command {
 			return pibridge.Serve(struct {
 				io.Reader
 				io.WriteCloser
-			}{os.Stdin, os.Stdout})
+			}{os.Stdin, os.Stdout}, a.unreported)
 		},
 	}
 }

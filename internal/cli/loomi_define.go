@@ -15,18 +15,6 @@ import (
 	"github.com/pi-loop/pi-loop/internal/text"
 )
 
-// group makes a command that does what its first subcommand does.
-func (q *queueApp) group(name, short string, subcommands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: subcommands[0].RunE}
-	cmd.AddCommand(subcommands...)
-	return cmd
-}
-
-func alias(cmd *cobra.Command, names ...string) *cobra.Command {
-	cmd.Aliases = names
-	return cmd
-}
-
 // object reads an argument that gives one JSON object.
 func (c call) object(arg string) (object, error) {
 	data, err := c.read(arg)
@@ -37,7 +25,7 @@ func (c call) object(arg string) (object, error) {
 }
 
 func (q *queueApp) definitions(k loomi.Kind) *cobra.Command {
-	cmd := q.group(k.Many, "List, set or delete your own "+k.Many,
+	cmd := group(k.Many, "List, set or delete your own "+k.Many,
 		q.command("list", "List the "+k.Many, func(c call) error {
 			list, err := c.Definitions(k)
 			if err != nil {
@@ -90,7 +78,7 @@ func (c call) tryRules() error {
 }
 
 func (q *queueApp) mutes() *cobra.Command {
-	return q.group("mutes", "List or end what dismiss --mute has muted",
+	return group("mutes", "List or end what dismiss --mute has muted",
 		q.command("list", "List what is muted", func(c call) error {
 			list, err := c.Mutes()
 			if err != nil {
@@ -110,7 +98,7 @@ func (q *queueApp) mutes() *cobra.Command {
 func (q *queueApp) config() *cobra.Command {
 	set := q.command("set KEY VALUE", "Change a setting; also KEY=VALUE, several at once. An empty value restores the default", call.set)
 	set.Args = cobra.MinimumNArgs(1)
-	return q.group("config", "Show or change the queue's settings",
+	return group("config", "Show or change the queue's settings",
 		alias(q.command("get [KEY]", "Print the settings in force, or one, as JSON", func(c call) error {
 			config, err := c.config()
 			var value any = config.All()

@@ -35,13 +35,21 @@ type Fire struct {
 	Env []string
 	// Meter must hear of every use of a model.
 	Meter *Meter
+	// Edits must hear when the run could be changing the project's files.
+	Edits *Edits
+	// Task, unless it is nil, gives the lines about the run's task. Call it only from the run.
+	Task func() []string
 }
 
 // maxPayload is how many bytes of an event a model sees.
 const maxPayload = 2000
 
-// Attachments returns the event's payload and the gates' output, marked as data for a model.
+// Attachments returns the event's payload and the gates' output, marked as data for a model, after what it must know of
+// its task.
 func (f Fire) Attachments() (list []string) {
+	if f.Task != nil {
+		list = f.Task()
+	}
 	if payload := string(f.Event.Payload); payload != "" && payload != "null" {
 		// With "<" escaped first, as JSON allows, marking cannot make it longer.
 		payload = strings.ReplaceAll(text.Clip(payload, maxPayload), "<", `\u003c`)
@@ -51,12 +59,6 @@ func (f Fire) Attachments() (list []string) {
 		list = append(list, text.Data("gate-output", f.Data))
 	}
 	return list
-}
-
-// An Event is a name and its payload, which is JSON.
-type Event struct {
-	Name    string
-	Payload []byte
 }
 
 // A Result is what an action reports.

@@ -17,11 +17,15 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pi-loop/pi-loop/bindings"
 	"github.com/pi-loop/pi-loop/internal/ledger"
+	"github.com/pi-loop/pi-loop/internal/mailbox"
 	"github.com/pi-loop/pi-loop/internal/store"
+	"github.com/pi-loop/pi-loop/internal/telemetry"
+	"github.com/pi-loop/pi-loop/internal/watch"
 	"github.com/pi-loop/pi-loop/loop"
 	"github.com/pi-loop/pi-loop/settings"
 )
@@ -73,6 +77,8 @@ type Engine struct {
 	work sync.WaitGroup
 
 	stepping sync.Mutex // orders reports; taken before mu
+	mailbox  mailbox.Box
+	watcher  atomic.Pointer[watch.Watcher]
 
 	mu       sync.Mutex
 	me       loop.Owner
@@ -97,6 +103,7 @@ func New(c Config) *Engine {
 		Config: c, wake: make(chan struct{}, 1), resign: func() {}, warnings: make(chan string, 100),
 		armed: map[string]*armed{}, seize: map[string]bool{}, manual: map[string]request{}, running: map[string]*claim{},
 	}
+	e.mailbox.Dir = store.Dir(c.Dir)
 	e.ctx, e.stop = context.WithCancelCause(context.Background())
 	return e
 }
@@ -105,6 +112,7 @@ func New(c Config) *Engine {
 func (e *Engine) Start() {
 	wait := e.step()
 	e.work.Go(func() {
+		defer telemetry.Recover()
 		timer := time.NewTimer(wait)
 		defer timer.Stop()
 		for {
@@ -124,6 +132,7 @@ func (e *Engine) Start() {
 func (e *Engine) Close(cause Stop) (Report, error) {
 	e.stepping.Lock()
 	e.stop(cause)
+	e.listen(nil)
 	e.stepping.Unlock()
 	e.work.Wait()
 	e.mu.Lock()
@@ -136,6 +145,7 @@ func (e *Engine) Close(cause Stop) (Report, error) {
 // Step takes a step now, so that a change to the store or the bindings is in force when it returns.
 func (e *Engine) Step() {
 	e.step()
+	e.awaitWatches()
 	e.Wake() // the timer may be set for later than the new first slot
 }
 
@@ -173,9 +183,19 @@ func (e *Engine) step() time.Duration {
 	if e.ctx.Err() != nil {
 		return pollEvery
 	}
+	e.mailbox.Collect(func(sent mailbox.Event) { e.Event(Event{Name: sent.Name, Payload: sent.Payload}) })
 	report, next := e.advance()
+	e.listen(report.Events)
 	e.Stepped(report)
 	return min(next.Sub(e.Now()), pollEvery)
+}
+
+// listen has the events come that are not the host's to pass on. It is called with the stepping lock held.
+func (e *Engine) listen(events []string) {
+	e.watchFiles(events)
+	if err := e.mailbox.Listen(events); err != nil {
+		e.WarnOnce("mailbox", "`pi-loop emit` cannot reach this session: "+err.Error())
+	}
 }
 
 func (e *Engine) advance() (Report, time.Time) {

@@ -24,7 +24,9 @@ func (e *Engine) carry(ctx context.Context, c *claim) Result {
 		var last gate.Baseline
 		err := e.Store.Baseline(c.Loop.ID, &last)
 		if err == nil {
+			end := c.Edits.Begin(0)
 			verdict, err = gates.Before(ctx, last)
+			end()
 		}
 		if err == nil && verdict.Skip != "" {
 			err = e.passOver(c, verdict)
@@ -48,6 +50,9 @@ func (e *Engine) carry(ctx context.Context, c *claim) Result {
 	}
 	if result.NotStarted || !result.Status.Good() && !result.Status.Failure() {
 		return result
+	}
+	if c.Loop.Check+c.Loop.Until != "" {
+		defer c.Edits.Begin(0)()
 	}
 	result = e.check(ctx, gates, result)
 	if result.Status.Good() && verdict.Baseline.Command != "" {

@@ -49,10 +49,10 @@ func Due(l loop.Loop, now time.Time) bool {
 	return l.Status == loop.Active && !l.UsedUp() && !next.IsZero() && !next.After(now)
 }
 
-// DropPast returns l with the slots up to now passed over, as a pause passes over them.
+// DropPast returns l with the slots and events up to now passed over, as a pause passes over them.
 func DropPast(l loop.Loop, now time.Time) loop.Loop {
 	last, _ := schedule(l).Between(cursor(l), now)
-	l.SlotAt = loop.At(last)
+	l.SlotAt, l.Queued = loop.At(last), loop.Queued{}
 	return l
 }
 

@@ -22,14 +22,8 @@ type armed struct {
 	firedAt time.Time
 	// overtaken means that the last fire passed its gates, and found its action busy for too long.
 	overtaken bool
+	edits     *Edits
 	pending
-}
-
-// pending is the events that wait for one loop. However many there are, they take the room of one.
-type pending struct {
-	events      int
-	newest      Event
-	first, last time.Time
 }
 
 // newArmed counts a loop that has only just been made as watched from its start, so that a first slot at that very
@@ -38,7 +32,7 @@ func newArmed(l loop.Loop, now time.Time) *armed {
 	if created := l.CreatedAt.Time(); created.Before(now) && now.Sub(created) < time.Second {
 		now = created
 	}
-	return &armed{awakeSince: now}
+	return &armed{awakeSince: now, edits: &Edits{}}
 }
 
 func (a *armed) missed(slot time.Time) bool {
@@ -69,24 +63,6 @@ func (a *armed) dueSince(now time.Time) (time.Time, bool) {
 	}
 	ready := a.eventReady(now)
 	return ready, a.events > 0 && !ready.After(now) && !a.loop.UsedUp() && a.loop.Hold.Until == 0
-}
-
-// Event offers an event to the loops that listen for it. It does no I/O.
-func (e *Engine) Event(event Event) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	now := e.now()
-	for _, a := range e.armed {
-		t := a.loop.Trigger
-		if event.Name == "" || t.Listens().Source != event.Name || a.loop.PastExpiry(now) || !compile(t).Matches(event.Payload) {
-			continue
-		}
-		if a.events == 0 {
-			a.first = now
-			e.Wake()
-		}
-		a.events, a.newest, a.last = a.events+1, event, now
-	}
 }
 
 // A request is a fire that the user asked for.
@@ -137,7 +113,11 @@ func (e *Engine) SkipWaiting(id, reason string) error {
 	return e.Store.Update(func(tx *store.Tx) error {
 		entry, ok := tx.Get(id)
 		if l := entry.Loop; ok && e.owns(l) && !l.Running() && Due(l, now) && l.Trigger.Type != loop.SelfPaced {
+			l.Queued = loop.Queued{}
 			return tx.Put(skipSlots(l, now, now, reason))
+		} else if ok && e.owns(l) && l.Queued.Count > 0 {
+			l.Queued = loop.Queued{}
+			return tx.Put(l)
 		}
 		return nil
 	})

@@ -34,7 +34,7 @@ func (e *Engine) recordFinished() error {
 				return tx.Put(c.undo(entry.Loop))
 			}
 			after, notice = c.conclude(meter.credit(entry.Loop), meter.run)
-			return tx.Put(after)
+			return cmp.Or(tx.Put(after), e.tellFollowers(tx, after, c.finishedAt))
 		})
 		if err != nil {
 			return err
@@ -115,6 +115,11 @@ func (c *claim) undo(l loop.Loop) loop.Loop {
 	if l.SlotAt == c.Loop.SlotAt && l.Trigger == c.Loop.Trigger {
 		l.SlotAt = c.before.SlotAt
 	}
+	if taken := c.before.Queued; taken.Count > 0 && c.Run.Cause != loop.ByHand && l.Trigger == c.Loop.Trigger {
+		since := l.Queued
+		l.Queued = cmp.Or(since, taken)
+		l.Queued.Count, l.Queued.First = since.Count+taken.Count, taken.First
+	}
 	if l.Dynamic == c.Loop.Dynamic {
 		l.Dynamic = c.before.Dynamic
 	}
@@ -131,9 +136,5 @@ func (e *Engine) requeue(c *claim) {
 		return
 	}
 	a.firedAt, a.seenDue = c.waited.firedAt, c.waited.seenDue
-	if a.events == 0 {
-		a.pending = c.waited.pending
-	} else if c.waited.events > 0 {
-		a.events, a.first = a.events+c.waited.events, c.waited.first
-	}
+	a.putBack(c.waited.pending)
 }

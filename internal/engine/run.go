@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pi-loop/pi-loop/internal/store"
+	"github.com/pi-loop/pi-loop/internal/telemetry"
 	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/loop"
 )
@@ -84,12 +85,16 @@ func (e *Engine) start(action Action, id string, now time.Time) error {
 		return nil
 	}
 	delete(e.manual, id)
+	if a != nil && watchesFiles(a.loop.Trigger.Listens()) {
+		c.Edits = a.edits
+	}
 	if a != nil && c.Run.Cause != loop.ByHand {
-		c.Event = a.newest
+		c.Event = c.waited.newest
 		a.loop, a.pending, a.firedAt, a.overtaken = c.Loop, pending{}, now, false
 	}
 	e.running[id] = c
 	e.Log.Debug("claimed", "loop", id, "iter", c.Run.IterID, "cause", c.Run.Cause, "merged", c.Run.Merged)
+	telemetry.Breadcrumb("loop_fire", map[string]any{"loop": id, "cause": c.Run.Cause, "merged": c.Run.Merged})
 	e.launch(action, c)
 	return nil
 }
@@ -114,6 +119,7 @@ func (e *Engine) launch(action Action, c *claim) {
 // spawn calls run in the background, and then done with the lock held.
 func (e *Engine) spawn(run func() Result, done func(Result)) {
 	e.work.Go(func() {
+		defer telemetry.Recover()
 		result := run()
 		e.mu.Lock()
 		defer e.mu.Unlock()
@@ -126,8 +132,8 @@ func (e *Engine) spawn(run func() Result, done func(Result)) {
 
 // dueRun describes the run that l has waiting, with everything that merges into it.
 func (e *Engine) dueRun(l loop.Loop, c *claim, now time.Time) (loop.Run, bool) {
+	c.waited.follow(l, now)
 	a := c.waited
-	a.loop = l
 	if _, due := a.dueSince(now); !due || !e.owns(l) || l.Status != loop.Active {
 		return loop.Run{Cause: loop.ByHand, ScheduledAt: c.request.at, Merged: 1}, !c.request.at.IsZero()
 	}
@@ -179,6 +185,6 @@ func (e *Engine) begin(l loop.Loop, run loop.Run, now time.Time) loop.Loop {
 	case loop.ByWake:
 		l.Dynamic.AwaitingUpdate, l.Dynamic.NextWakeAt = true, 0
 	}
-	l.FireCount++
+	l.FireCount, l.Queued = l.FireCount+1, loop.Queued{}
 	return l
 }

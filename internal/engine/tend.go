@@ -57,6 +57,11 @@ func (e *Engine) tendAll(now time.Time) error {
 					}
 				}
 			}
+			for _, l := range orphans {
+				if err := e.tellFollowers(tx, l, now); err != nil {
+					return err
+				}
+			}
 			return nil
 		})
 		if err != nil {
@@ -209,7 +214,8 @@ func (e *Engine) arm(entries []store.Entry, now time.Time) {
 		if a.loop.Trigger != l.Trigger {
 			a.pending = pending{}
 		}
-		a.loop, e.armed[l.ID] = l, a
+		a.follow(l, now)
+		e.armed[l.ID] = a
 		if first := nextSlot(l); Due(l, now) && !a.missed(first) {
 			a.seenDue = first
 		}

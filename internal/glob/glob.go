@@ -19,8 +19,8 @@ import (
 // maxGroups bounds the cost of a match, which multiplies with each {a,b}.
 const maxGroups = 6
 
-// CheckGlob says why a glob cannot match a watched file, or returns nil.
-func CheckGlob(glob string) error {
+// Check says why a glob cannot match a watched file, or returns nil.
+func Check(glob string) error {
 	var fault string
 	switch {
 	case strings.TrimSpace(glob) == "":
@@ -63,7 +63,7 @@ func unwatched(glob string) bool {
 	return false
 }
 
-// Match reports whether a glob that [CheckGlob] accepts matches a file, given with slashes from the project's folder.
+// Match reports whether a glob that [Check] accepts matches a file, given with slashes from the project's folder.
 func Match(glob, file string) bool {
 	pattern := path.Clean(glob)
 	if pattern == "." {

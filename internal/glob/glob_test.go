@@ -27,7 +27,7 @@ func TestMatch(t *testing.T) {
 		{"{a/.pi/b,c}", "c", "a"},
 		{"a..b", "a..b", "a.b"},
 	} {
-		if err := glob.CheckGlob(c.glob); err != nil {
+		if err := glob.Check(c.glob); err != nil {
 			t.Error(err)
 		}
 		for files, want := range map[string]bool{c.matches: true, c.misses: false} {
@@ -51,7 +51,7 @@ func TestRefusals(t *testing.T) {
 		"never watched":  {".git", ".git/HEAD", "./.pi/", "**/.pi/*.json", "{.git,.pi}/**"},
 	} {
 		for _, bad := range globs {
-			if err := glob.CheckGlob(bad); err == nil || !strings.Contains(err.Error(), cause) || !strings.Contains(err.Error(), "; ") {
+			if err := glob.Check(bad); err == nil || !strings.Contains(err.Error(), cause) || !strings.Contains(err.Error(), "; ") {
 				t.Errorf("%q: got %v, want %q and a fix", bad, err, cause)
 			}
 		}

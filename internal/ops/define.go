@@ -23,7 +23,8 @@ const (
 	defaultLifetime = 7 * 24 * time.Hour
 	selfPacedFires  = 20
 	backlogFires    = 25
-	backlogEvent    = "tasks:created"
+	// BacklogEvent is the trigger of a loop that works through the pending tasks.
+	BacklogEvent = "tasks:created"
 )
 
 // Create stores a new loop, and binds it if there is a session. values must have a launcher, or a trigger with a
@@ -57,7 +58,7 @@ func (s *Service) create(l loop.Loop, values Values, by loop.Actor, atOnce bool)
 		if slices.ContainsFunc(tx.Entries(), func(e store.Entry) bool { return live(e.Loop) && e.InstanceID == l.InstanceID }) {
 			return fmt.Errorf("there is an instance %s already; choose another id, or leave it out", text.Quote(l.InstanceID))
 		}
-		if err = s.admit(tx, now); err == nil {
+		if err = cmp.Or(checkChain(tx, l), s.admit(tx, now)); err == nil {
 			l, err = tx.Add(l)
 		}
 		return err
@@ -73,9 +74,12 @@ func (s *Service) create(l loop.Loop, values Values, by loop.Actor, atOnce bool)
 
 // Edit changes the options in values, and leaves the others.
 func (s *Service) Edit(id string, values Values, by loop.Actor) (View, error) {
-	return s.change(id, func(_ *store.Tx, l *loop.Loop, now time.Time) error {
+	return s.change(id, func(tx *store.Tx, l *loop.Loop, now time.Time) error {
+		before := l.Trigger.Listens().Source
 		if err := s.define(l, values, by, now); err != nil {
 			return InputError{Err: err}
+		} else if err := checkChain(tx, *l); err != nil && l.Trigger.Listens().Source != before {
+			return err
 		}
 		return s.allowTyped(*l, values, by)
 	})
@@ -219,7 +223,7 @@ func setTrigger(l *loop.Loop, values Values, now time.Time) error {
 		_ = setFilter(l, old.Listens().Filter) // an old filter that is faulty fails when the trigger is compiled
 	}
 	if l.Trigger != old {
-		l.SlotAt = loop.At(now)
+		l.SlotAt, l.Queued = loop.At(now), loop.Queued{}
 	}
 	return nil
 }
@@ -263,8 +267,8 @@ func deriveFields(l *loop.Loop, before loop.Loop, values Values) error {
 		l.MaxFires = l.FireCount + selfPacedFires
 	}
 
-	if l.TaskBacklog && (l.Trigger.Listens().Source != backlogEvent || !l.Recurring) {
-		return fmt.Errorf("taskBacklog needs a recurring loop on the event %s; change the trigger, or leave taskBacklog out", backlogEvent)
+	if l.TaskBacklog && (l.Trigger.Listens().Source != BacklogEvent || !l.Recurring) {
+		return fmt.Errorf("taskBacklog needs a recurring loop on the event %s; change the trigger, or leave taskBacklog out", BacklogEvent)
 	}
 	if l.TaskBacklog && !before.TaskBacklog && !firesGiven {
 		l.MaxFires = backlogFires

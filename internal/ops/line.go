@@ -49,6 +49,10 @@ func ParseCreate(line string, now time.Time) (Values, error) {
 		return nil, fmt.Errorf("the prompt is missing; write it after the trigger, as in /loop %s check the deploy", text.Brief(trigger, 60))
 	}
 	values["trigger"], values["prompt"] = trigger, prompt.String()
+	t, _ := triggers.Parse(trigger, "", now) // creating the loop says what is wrong
+	if _, given := values["taskBacklog"]; !given && t.Source == BacklogEvent && values["recurring"] != "false" {
+		values["taskBacklog"] = "true" // as the TypeScript extension had it
+	}
 	return values, nil
 }
 

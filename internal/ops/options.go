@@ -77,7 +77,7 @@ func Flags(edit bool) []Option {
 var options = []Option{
 	{
 		Name: "trigger", Flag: "trigger", EditOnly: true, Help: "when the loop fires",
-		Hint: `5m | 0 9 * * 1-5 | daily at 9am | in 20m | at 15:30 | event NAME | cron:5m event:NAME | idle (self-paced)`,
+		Hint: `5m | 0 9 * * 1-5 | daily at 9am | in 20m | at 15:30 | event NAME | file:GLOB | after:ID | cron:5m event:NAME | idle (self-paced)`,
 		get:  func(l loop.Loop) string { return triggers.Format(l.Trigger) },
 	},
 	{
@@ -110,8 +110,8 @@ var options = []Option{
 	choiceOption("priority", "priority", "order of waiting fires; critical steers a running turn (default normal)",
 		func(l *loop.Loop) *loop.Priority { return &l.Priority }, loop.Defer, loop.Normal, loop.Urgent, loop.Critical),
 	limit(forPrompts(switchOption("readOnly", "read-only", "block every tool that could change something", func(l *loop.Loop) *bool { return &l.ReadOnly }))),
-	switchOption("autoTask", "", "", func(l *loop.Loop) *bool { return &l.AutoTask }),
-	switchOption("taskBacklog", "", "", func(l *loop.Loop) *bool { return &l.TaskBacklog }),
+	switchOption("autoTask", "auto-task", "keep a task for each fire", func(l *loop.Loop) *bool { return &l.AutoTask }),
+	switchOption("taskBacklog", "task-backlog", "on the event tasks:created: work through the pending tasks, then complete", func(l *loop.Loop) *bool { return &l.TaskBacklog }),
 
 	forPrompts(costOption("maxCostUsd", "max-cost", "stop a run at this many dollars", func(l *loop.Loop) *float64 { return &l.MaxCostUSD })),
 	costOption("dailyCostUsd", "daily-cost", "hold the loop until midnight at this many dollars", func(l *loop.Loop) *float64 { return &l.DailyCostUSD }),

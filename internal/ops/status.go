@@ -90,6 +90,19 @@ func (s *Service) resume(tx *store.Tx, l *loop.Loop, by loop.Actor, now time.Tim
 	return s.admit(tx, now)
 }
 
+// Complete ends an active loop that has nothing left to do. It takes no step, so an engine's report may call it.
+func (s *Service) Complete(id, reason string) (completed bool, err error) {
+	err = s.Store.Update(func(tx *store.Tx) error {
+		e, ok := tx.Get(id)
+		if completed = ok && e.Status == loop.Active && !e.Running(); !completed {
+			return nil
+		}
+		e.Status, e.StatusReason, e.UpdatedAt = loop.Completed, reason, loop.At(s.Now())
+		return tx.Put(e.Loop)
+	})
+	return completed && err == nil, err
+}
+
 // Progress is what the model reports about a loop. Empty fields keep their values.
 type Progress struct {
 	// Status is "continue", "completed" or "paused". Empty means "continue".

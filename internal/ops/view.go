@@ -33,6 +33,8 @@ type View struct {
 	// Unapproved lists the programs that the loop waits for the user to allow.
 	Unapproved []trust.Item
 
+	// stranded says that the loop which it follows is gone.
+	stranded  string
 	inSession bool
 	// private means that the store is one that only its own session reaches by default.
 	private bool
@@ -120,7 +122,11 @@ func (s *Service) views(want func(store.Entry) bool) ([]View, error) {
 	config, _ := settings.Load(s.Dir)
 	for _, e := range entries {
 		if want(e) {
-			views = append(views, s.view(e, bound, alive, config))
+			v := s.view(e, bound, alive, config)
+			if id, _, follows := e.Trigger.Listens().After(); follows && !slices.ContainsFunc(entries, func(other store.Entry) bool { return other.ID == id }) {
+				v.stranded = "follows #" + id + ", which is gone"
+			}
+			views = append(views, v)
 		}
 	}
 	return views, nil
@@ -144,7 +150,7 @@ func (s *Service) view(e store.Entry, bound []string, alive func(loop.Owner) boo
 	}
 	v.private = v.inSession && (e.Instance() || config.LoopScope == settings.Session || config.LoopScope == settings.Memory)
 	v.Unapproved = s.Unapproved(v.Loop, config)
-	v.Next, v.Waiting = engine.NextFire(v.Loop, v.At), engine.Due(v.Loop, v.At)
+	v.Next, v.Waiting = engine.NextFire(v.Loop, v.At), engine.Due(v.Loop, v.At) || v.Status == loop.Active && v.Queued.Count > 0
 	if s.Engine != nil {
 		v.me = s.Engine.Me()
 		v.Armed = v.Status == loop.Active && v.Owner.Token != "" && v.Owner == v.me

@@ -101,6 +101,8 @@ func (v View) state(next string) string {
 		return "not bound here"
 	case len(v.Unapproved) > 0:
 		return "needs " + v.AllowCommand()
+	case v.stranded != "" && next == "" && !v.Waiting:
+		return v.stranded
 	case v.Hold.Until != 0:
 		return "held until midnight"
 	case !owned:
@@ -219,6 +221,11 @@ func (v View) plan() []string {
 	return lines
 }
 
+// PromotedReply confirms that the loop with this id is now the shared one.
+func PromotedReply(id string, shared View) string {
+	return fmt.Sprintf("Loop #%s is now shared loop #%s, and no longer runs here. Any project can adopt it.", text.Brief(ID(id), 40), shared.ID)
+}
+
 // pace says how often the schedule fires.
 func (v View) pace() string {
 	perDay := slotsPerDay(v.Trigger, v.At)
@@ -246,8 +253,8 @@ func (v View) Notes() []string {
 			notes = append(notes, fmt.Sprintf("It expires after %s; --expires never keeps it going.", text.Count(left, "more fire")))
 		}
 	}
-	if v.AutoTask || v.TaskBacklog {
-		notes = append(notes, "This version keeps no tasks; the loop fires without them.")
+	if v.stranded != "" {
+		notes = append(notes, "It "+v.stranded+", so that trigger cannot fire it; edit it.")
 	}
 	if _, err := os.Stat(v.Tick.DataDir); filepath.IsAbs(v.Tick.DataDir) && err != nil {
 		notes = append(notes, "There is no folder "+v.Tick.DataDir+", so it starts an empty queue there.")

@@ -16,15 +16,16 @@ import (
 	"github.com/sourcegraph/jsonrpc2"
 
 	"github.com/pi-loop/pi-loop/extension"
+	"github.com/pi-loop/pi-loop/internal/telemetry"
 	"github.com/pi-loop/pi-loop/loop"
 )
 
 // protocol changes when an installed adapter could no longer work with this binary.
 const protocol = 1
 
-// Serve speaks to one adapter until it closes the stream.
-func Serve(stream io.ReadWriteCloser) error {
-	b := &bridge{host: &host{turns: map[string]turn{}}}
+// Serve speaks to one adapter until it closes the stream. warning, unless it is nil, is shown when the session starts.
+func Serve(stream io.ReadWriteCloser, warning error) error {
+	b := &bridge{warning: warning, host: &host{turns: map[string]turn{}}}
 	connected := make(chan struct{})
 	b.host.conn = jsonrpc2.NewConn(context.Background(), jsonrpc2.NewPlainObjectStream(stream), handler{b, connected})
 	close(connected)
@@ -34,7 +35,8 @@ func Serve(stream io.ReadWriteCloser) error {
 }
 
 type bridge struct {
-	host *host
+	host    *host
+	warning error
 
 	lifecycle sync.Mutex // held while the session starts or stops
 	mu        sync.Mutex
@@ -76,6 +78,7 @@ type message struct {
 }
 
 func (b *bridge) answer(ctx context.Context, _ *jsonrpc2.Conn, req *jsonrpc2.Request) (any, error) {
+	defer telemetry.Recover()
 	var m message
 	if req.Params != nil {
 		if err := json.Unmarshal(*req.Params, &m); err != nil {
@@ -108,6 +111,8 @@ func (b *bridge) answer(ctx context.Context, _ *jsonrpc2.Conn, req *jsonrpc2.Req
 		return s.CallTool(m.Name, m.Arguments)
 	case "complete":
 		return s.Complete(m.Name, m.Text), nil
+	case "ready":
+		s.Ready(ctx)
 	case "command":
 		s.Command(ctx, m.Name, m.Text)
 	case "activity":
@@ -139,6 +144,9 @@ func (b *bridge) start(m message) error {
 	b.mu.Lock()
 	b.session = s
 	b.mu.Unlock()
+	if b.warning != nil {
+		b.host.Notify(extension.Warning, "pi-loop: "+b.warning.Error())
+	}
 	if m.Adapter != fingerprint() {
 		b.host.Notify(extension.Warning, "pi-loop's adapter is from another version. Run `pi-loop install`, then /reload.")
 	}

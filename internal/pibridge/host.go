@@ -97,6 +97,19 @@ func (h *host) Watch(names []string) { h.tell("watch", params{"names": names}) }
 
 func (h *host) SetTools(extra []extension.Tool) { h.tell("tools", params{"tools": extra}) }
 
+func (h *host) HasTool(ctx context.Context, name string) (has bool) {
+	return h.conn.Call(ctx, "hasTool", params{"name": name}, &has) == nil && has
+}
+
+func (h *host) Request(ctx context.Context, r extension.Request) (json.RawMessage, bool) {
+	var reply *string
+	err := h.conn.Call(ctx, "request", params{"name": r.Name, "payload": r.Payload, "reply": r.Reply, "timeout": r.Wait.Milliseconds()}, &reply)
+	if err != nil || reply == nil {
+		return nil, false
+	}
+	return json.RawMessage(*reply), true
+}
+
 func (h *host) Describe(ctx context.Context, model string) (agent extension.Agent, err error) {
 	err = h.conn.Call(ctx, "describe", params{"model": model}, &agent)
 	return agent, err

@@ -31,10 +31,12 @@ type manifest struct {
 	Tools    []extension.Tool    `json:"tools"`
 	Commands []extension.Command `json:"commands"`
 	Events   []string            `json:"events"`
+	// Early are the names on the bus that may come before this program has started.
+	Early []string `json:"early"`
 }
 
 func currentManifest() manifest {
-	return manifest{Protocol: protocol, Tools: extension.Tools(), Commands: extension.Commands(), Events: ops.LifecycleEvents()}
+	return manifest{Protocol: protocol, Tools: extension.Tools(), Commands: extension.Commands(), Events: ops.LifecycleEvents(), Early: ops.ServedEvents()}
 }
 
 // sources returns the adapter's files by name. Reading an embedded file cannot fail.

@@ -28,6 +28,8 @@ type Command struct {
 	// Env is added to this process's environment.
 	Env   []string
 	Stdin string
+	// HoldStdin keeps the child's standard input open after Stdin.
+	HoldStdin bool
 
 	Dir            string    `json:"-"`
 	Stdout, Stderr io.Writer `json:"-"`

@@ -74,7 +74,9 @@ func start() (*exec.Cmd, error) {
 	}
 	go func() {
 		_, _ = io.WriteString(stdin, c.Stdin) // a child need not read it
-		_ = stdin.Close()
+		if !c.HoldStdin {
+			_ = stdin.Close()
+		}
 	}()
 	return cmd, nil
 }

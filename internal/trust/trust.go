@@ -57,6 +57,9 @@ func OfSettings(piBinary string, env map[string]string) []Item {
 	return items("settings", "subAgent.piBinary", piBinary, "subAgent.envOverrides", strings.Join(pairs, " "))
 }
 
+// OfMonitor is the command of a monitor.
+func OfMonitor(command string) []Item { return items("monitor", "monitor", command) }
+
 func items(place string, pairs ...string) (list []Item) {
 	for pair := range slices.Chunk(pairs, 2) {
 		if pair[1] != "" {

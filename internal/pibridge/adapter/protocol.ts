@@ -5,8 +5,9 @@ export interface Manifest {
   adapter: string;
   binary: string;
   tools: Tool[];
-  commands: { name: string; description: string }[];
+  commands: { name: string; description: string; yieldsTo?: string }[];
   events: string[];
+  early: string[];
 }
 
 export interface Tool {
@@ -19,6 +20,7 @@ export interface Activity {
   busy: boolean;
   steerable: boolean;
   queued: boolean;
+  noTool: boolean;
 }
 
 export interface Prompt {
@@ -73,6 +75,8 @@ export interface Calls {
   stop(p: Record<string, never>): null;
   /** Returns false if the turn must end. */
   usage(p: { turn: string; usage: Usage }): boolean;
+  /** Returns when the tools that are on from the start have been offered. */
+  ready(p: Record<string, never>): null;
   tool(p: { name: string; arguments: unknown }): string;
   command(p: { name: string; text: string }): null;
   complete(p: { name: string; text: string }): { value: string; label: string; description?: string }[] | null;
@@ -94,6 +98,9 @@ export interface Handlers {
   show(p: { widget: string[]; status: string }): void;
   emit(p: { name: string; payload: unknown }): void;
   tools(p: { tools: Tool[] }): void;
+  hasTool(p: { name: string }): Promise<boolean>;
+  /** Returns the reply as JSON. */
+  request(p: { name: string; payload: unknown; reply: string; timeout: number }): Promise<string | undefined>;
   watch(p: { names: string[] }): void;
   select(p: { title: string; options: string[]; timeout?: number }): Promise<string | undefined>;
   confirm(p: { title: string; message: string }): Promise<boolean | undefined>;

@@ -41,7 +41,10 @@ export function attach(pi: ExtensionAPI): void {
 }
 
 function followAgent(pi: ExtensionAPI, session: () => Session | undefined): void {
-  pi.on("input", () => session()?.turns.starting());
+  pi.on("input", async () => {
+    session()?.turns.starting();
+    await session()?.ready();
+  });
   pi.on("before_agent_start", () => session()?.turns.starting());
   pi.on("agent_start", () => session()?.turns.runStarted());
   pi.on("message_start", (event) => session()?.turns.messageStarted(event.message));
@@ -55,7 +58,8 @@ function followAgent(pi: ExtensionAPI, session: () => Session | undefined): void
   });
   pi.on("session_tree", () => session()?.turns.compacted());
   pi.on("context", (event) => session()?.turns.beforeRequest(event.messages));
-  pi.on("tool_call", (event) => session()?.turns.gate(event.toolName));
+  pi.on("tool_call", (event) => session()?.turns.gate(event.toolName, event.toolCallId));
+  pi.on("tool_execution_end", (event) => session()?.turns.toolEnded(event.toolCallId));
 }
 
 function register(pi: ExtensionAPI, manifest: Manifest, session: () => Session | undefined): void {
@@ -65,7 +69,7 @@ function register(pi: ExtensionAPI, manifest: Manifest, session: () => Session |
     const current = session();
     await current?.link.call("command", { name, text }).catch((error: Error) => current.notify(error.message, "error"));
   };
-  for (const { name, description } of manifest.commands) {
+  const registerCommand = ({ name, description }: Manifest["commands"][number]) =>
     pi.registerCommand(name, {
       description,
       handler: (text) => run(name, text),
@@ -74,7 +78,17 @@ function register(pi: ExtensionAPI, manifest: Manifest, session: () => Session |
           ?.link.call("complete", { name, text })
           .catch(() => null) ?? null,
     });
-  }
+  for (const command of manifest.commands) if (!command.yieldsTo) registerCommand(command);
+  // This comes after every extension's session_start, and before pi lists the commands.
+  pi.on("resources_discover", () => {
+    for (const command of manifest.commands.filter(({ yieldsTo }) => yieldsTo)) {
+      const taken =
+        pi.getAllTools().some(({ name }) => name === command.yieldsTo) ||
+        pi.getCommands().some(({ name }) => name === command.name);
+      if (!taken) registerCommand(command);
+    }
+    session()?.neighbours.settle();
+  });
   pi.registerShortcut("ctrl+shift+l", { description: "List loops", handler: () => run("loop", "list") });
   pi.registerMessageRenderer(messageType, renderFire);
 }

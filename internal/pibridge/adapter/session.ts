@@ -5,15 +5,20 @@ import { matchesKey } from "@mariozechner/pi-tui";
 import { addUsage, BackgroundWork, describe } from "./children.ts";
 import { Events } from "./events.ts";
 import { Link } from "./link.ts";
+import { Neighbours } from "./neighbours.ts";
 import type { Activity, Handlers, Manifest } from "./protocol.ts";
 import { browse, show } from "./screen.ts";
 import { ExtraTools } from "./tools.ts";
 import { Turns } from "./turns.ts";
 
+const readyWaitMs = 3000;
+
 export class Session {
   readonly link: Link;
   readonly turns: Turns;
   readonly events: Events;
+  readonly neighbours: Neighbours;
+  private prepared: Promise<unknown> | undefined;
   private readonly work: BackgroundWork;
   private readonly tools: ExtraTools;
   private readonly stopListening: () => void;
@@ -29,7 +34,8 @@ export class Session {
     const { protocol, adapter } = manifest;
     const about = { protocol, adapter, dir: ctx.cwd, session: ctx.sessionManager.getSessionId() };
     const interactive = ctx.hasUI;
-    this.events = new Events(pi, (event) => this.link.tell("event", event));
+    this.events = new Events(pi, (event) => this.link.tell("event", event), manifest);
+    this.neighbours = new Neighbours(pi, this.events);
     this.turns = new Turns(pi, ctx, {
       activity: (activity) => this.report(activity),
       // A turn whose spend nothing counts must not go on.
@@ -78,6 +84,16 @@ export class Session {
     else process.stderr.write(`${message}\n`);
   }
 
+  /** Lets the first prompt have the tools that are on from the start. A binary that hangs does not keep it for long. */
+  async ready(): Promise<void> {
+    this.prepared ??= new Promise((resolve) => {
+      const timer = setTimeout(resolve, readyWaitMs);
+      const done = () => resolve(clearTimeout(timer));
+      this.link.call("ready", {}).then(done, done);
+    });
+    await this.prepared;
+  }
+
   async close(): Promise<void> {
     if (this.closed) return;
     if (this.ui) show(this.ui, [], "", () => {});
@@ -116,6 +132,8 @@ export class Session {
       show: ({ widget, status }) => this.ui && show(this.ui, widget, status, (width) => this.resized(width)),
       emit: ({ name, payload }) => this.ui && this.events.emit(name, payload),
       tools: ({ tools }) => this.ui && this.tools.set(tools),
+      hasTool: ({ name }) => this.neighbours.hasTool(name),
+      request: (request) => this.neighbours.request(request),
       watch: ({ names }) => this.ui && this.events.watch(names),
       select: async ({ title, options, timeout }) => this.ui?.select(title, options, timeout ? { timeout } : {}),
       confirm: ({ title, message }) => this.confirm(title, message),

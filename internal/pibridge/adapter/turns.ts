@@ -13,6 +13,7 @@ type Response = Extract<Message, { role: "assistant" }>;
 
 export const messageType = "pi-loop";
 
+const readers = ["read", "grep", "find", "ls"];
 const pollMs = 40;
 /** How long a prompt may take to start its run before it is taken to have gone nowhere. */
 const startWaitMs = 2000;
@@ -45,6 +46,8 @@ export class Turns {
   private open: Turn[] = [];
   /** Prompts that were given up on, and that pi may still have in its queue. */
   private readonly withdrawn = new Set<string>();
+  /** The calls in progress of tools that could change a file. */
+  private readonly changing = new Set<string>();
   private busy = false;
   private running = false;
   private unsettled = false;
@@ -68,9 +71,14 @@ export class Turns {
   ) {}
 
   get activity(): Activity {
-    if (this.closed) return { busy: true, steerable: false, queued: false };
+    if (this.closed) return { busy: true, steerable: false, queued: false, noTool: false };
     const idle = this.ctx.isIdle();
-    return { busy: this.busy || !idle, steerable: this.running && !idle, queued: this.ctx.hasPendingMessages() };
+    return {
+      busy: this.busy || !idle,
+      steerable: this.running && !idle,
+      queued: this.ctx.hasPendingMessages(),
+      noTool: this.changing.size === 0,
+    };
   }
 
   /** Whether what pi does now is a loop's doing. */
@@ -83,12 +91,20 @@ export class Turns {
   }
 
   /** Says whether a tool call is blocked. */
-  gate(tool: string): ToolCallEventResult | undefined {
+  gate(tool: string, call: string): ToolCallEventResult | undefined {
     if (this.current.some((turn) => turn.stopped)) {
       return { block: true, terminate: true, reason: "Not run: this loop has reached a limit." };
     }
-    if (this.current.every((turn) => turn.allowTools?.includes(tool) ?? true)) return undefined;
+    if (this.current.every((turn) => turn.allowTools?.includes(tool) ?? true)) {
+      if (!readers.includes(tool)) this.changing.add(call);
+      this.publish();
+      return undefined;
+    }
     return { block: true, reason: `${tool} is blocked: this loop is read-only. Report what you found.` };
+  }
+
+  toolEnded(call: string): void {
+    if (this.changing.delete(call)) this.publish();
   }
 
   send(id: string, prompt: Prompt): boolean {
@@ -198,6 +214,7 @@ export class Turns {
     aborted ||= this.escaped;
     this.busy = this.running = this.unsettled = this.shared = this.escaped = false;
     this.failures = this.holdUntil = 0;
+    this.changing.clear();
     for (const turn of this.open) this.end(turn, aborted);
     // pi also aborts just before it ends a session, which is no moment for the next fire.
     if (aborted) this.hold(300);
