@@ -23,6 +23,8 @@ var measurements = []struct {
 	{"size", size},
 	{"subagent", subAgent},
 	{"watch", watch},
+	{"burst", burst},
+	{"flood", flood},
 }
 
 // alone are the measurements that need no pi.

@@ -19,6 +19,16 @@ export default function neighbour(pi: ExtensionAPI): void {
       pi.events.emit(name, JSON.parse(payload.join(" ") || "null"));
     },
   });
+  pi.registerCommand("ask", {
+    handler: async (args, ctx) => {
+      const [name = "", ...payload] = args.split(" ");
+      const reply = await new Promise((resolve) => {
+        pi.events.on(`${name}:reply:r1`, resolve);
+        pi.events.emit(name, { requestId: "r1", ...JSON.parse(payload.join(" ") || "{}") });
+      });
+      ctx.ui.notify(JSON.stringify(reply));
+    },
+  });
   pi.registerCommand("echo", {
     handler: async (name) => {
       echo = name;
