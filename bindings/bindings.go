@@ -38,6 +38,9 @@ func Open(dir, session string) *Set {
 	return &Set{path: filepath.Join(dir, "bindings-"+url.QueryEscape(session)+".json")}
 }
 
+// Path is the file, or "" for a set in memory.
+func (s *Set) Path() string { return s.path }
+
 // Faults returns an error for each session's bindings in the folder dir that cannot be read.
 func Faults(dir string) (faults []error) {
 	entries, _ := os.ReadDir(dir) // a project without loops has no such folder

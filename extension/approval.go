@@ -88,4 +88,6 @@ func (u user) allow(id string) error {
 	return u.approve(v)
 }
 
-func (s *Session) approved(l loop.Loop) bool { return len(s.loops.Unapproved(l, s.settings())) == 0 }
+func (s *Session) approved(l loop.Loop) bool {
+	return len(s.loops.Unapproved(l, s.settings())) == 0 && (s.id != ops.DaemonSession || len(s.loops.UnallowedAlone(l)) == 0)
+}

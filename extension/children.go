@@ -43,7 +43,12 @@ func (s *Session) inheritance(ctx context.Context) (background.Parent, error) {
 func (s *Session) reportRun(l loop.Loop) {
 	s.settleTask(l)
 	run := l.LastRun
-	if !l.InSubAgent() {
+	if recorder, ok := s.host.(Recorder); ok {
+		recorder.Finished(l)
+	}
+	if s.unattended {
+		return
+	} else if !l.InSubAgent() {
 		if run.Status.Failure() && l.ConsecutiveFailures == 1 {
 			s.notify(Warning, fmt.Sprintf("Run %d of loop #%s: %s: %s", run.IterID, l.ID, run.Status, text.Brief(run.ErrorMessage, 200)))
 		}

@@ -101,6 +101,7 @@ func verbs() []verb {
 		{"resume", "Resume", func(v ops.View) bool { return sound(v) && !v.Armed }, user.resume},
 		{"fire", "Fire now", sound, user.fire},
 		{"history", "History", always, user.history},
+		{"detach", "Hand it to the daemon", func(v ops.View) bool { return sound(v) && !v.Detached && !v.Instance() }, user.detach},
 		{"promote", "Promote to the shared loops", sound, user.promote},
 		{"delete", "Delete", always, user.delete},
 	}
@@ -264,10 +265,11 @@ func (u user) fire(id string) error {
 	case u.loops.Engine == nil:
 		return errors.New("loops fire only in an interactive session; open pi without --print")
 	}
+	v.Unapproved = u.loops.Unapproved(v.Loop, u.settings()) // this run is not the daemon's
 	if err := u.approve(v); err != nil {
 		return err
 	}
-	if err = u.loops.Engine.Fire(v.Loop); err == nil && u.loops.Engine.Waiting(v.ID) {
+	if err = u.loops.Engine.Fire(v.Loop, false); err == nil && u.loops.Engine.Waiting(v.ID) {
 		u.notify(Info, fmt.Sprintf("Loop #%s fires as soon as it can.", v.ID))
 	}
 	return err
@@ -313,7 +315,7 @@ func help() string {
 		"/loop                             menu",
 		"/loop-subagent TRIGGER PROMPT     run it in a fresh agent each time",
 		"/loop list | cost | prune",
-		"/loop inspect | edit | pause | resume | fire | cancel | allow | history | delete ID",
+		"/loop inspect | edit | pause | resume | fire | cancel | allow | history | detach | delete ID",
 		"/loop-resume [ID]                 run stored loops in this session",
 		"/loop-fire [ID], /loop-settings",
 		"/loops start LAUNCHER [JSON]      a loop that ends with this session",

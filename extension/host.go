@@ -10,7 +10,7 @@ import (
 )
 
 // A Host is a chat with an agent in it. It may also be a [Display], a [Dialogs], a [Browser], a [Bus], a
-// [Toolbox], [Neighbours] and a [Parent].
+// [Toolbox], [Neighbours], a [Parent] and a [Recorder].
 //
 // Methods are called from several goroutines. Those without a context must return promptly, and must not call the
 // [Session].
@@ -143,6 +143,12 @@ type Parent interface {
 	AddUsage(loopID string, u loop.Usage)
 	// SetWork names the children that are running. nil means that the user does not want others to see them.
 	SetWork(ids []string)
+}
+
+// A Recorder hears of each run that has ended in this session.
+type Recorder interface {
+	// Finished is given the loop with that run as its LastRun.
+	Finished(l loop.Loop)
 }
 
 // An Agent is what a child inherits.

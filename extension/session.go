@@ -37,25 +37,29 @@ type Options struct {
 	Dir, SessionID string
 	// Passive is for a chat that ends after one answer: loops can be made and changed, and none fires.
 	Passive bool
+	// Unattended is for a host without a chat. It fires no loop that runs in one, and hands those that it makes to the
+	// project's daemon.
+	Unattended bool
 	// Activity is what the agent is doing at the start.
 	Activity Activity
 }
 
 // A Session is pi-loop attached to one chat. It is safe for concurrent use.
 type Session struct {
-	host      Host
-	id        string
-	loops     *ops.Service
-	chat      *chat
-	pool      *background.Pool
-	ticks     *loomi.Action
-	screen    screen
-	inbox     inbox
-	toolbox   toolbox
-	desk      desk
-	monitors  watchers
-	approvals approvals
-	config    atomic.Pointer[settings.Settings]
+	host       Host
+	id         string
+	unattended bool
+	loops      *ops.Service
+	chat       *chat
+	pool       *background.Pool
+	ticks      *loomi.Action
+	screen     screen
+	inbox      inbox
+	toolbox    toolbox
+	desk       desk
+	monitors   watchers
+	approvals  approvals
+	config     atomic.Pointer[settings.Settings]
 	// warned and watched are what the host was last told. Only the engine's reports use them.
 	warned, watched []string
 	guestRefused    atomic.Bool
@@ -72,7 +76,7 @@ func Attach(host Host, o Options) (*Session, error) {
 	if o.Dir == "" || o.SessionID == "" {
 		return nil, errors.New("attaching needs a project folder and a session id")
 	}
-	s := &Session{host: host, id: o.SessionID, loops: &ops.Service{Dir: o.Dir, Now: time.Now}}
+	s := &Session{host: host, id: o.SessionID, unattended: o.Unattended, loops: &ops.Service{Dir: o.Dir, Now: time.Now}}
 	s.chat = &chat{session: s, activity: o.Activity, asking: map[string]bool{}, editing: map[*engine.Fire]func(){}}
 	config := s.loadSettings()
 	var err error
@@ -83,6 +87,9 @@ func Attach(host Host, o Options) (*Session, error) {
 	s.loops.Bindings, s.loops.Ledger = &bindings.Set{}, &ledger.Ledger{}
 	if config.LoopScope != settings.Memory {
 		s.loops.Bindings = bindings.Open(store.Dir(o.Dir), o.SessionID)
+	}
+	if s.loops.Daemon = ops.DaemonBindings(o.Dir, config.LoopScope); o.Unattended && s.loops.Daemon == nil {
+		return nil, fmt.Errorf("loopScope is %s, so loops cannot run without their chat; set it to project in %s", config.LoopScope, settings.Path(o.Dir))
 	}
 	// The project's daily limit is shared with other terminals, whatever their scope.
 	if config.LoopScope != settings.Memory || config.DailyCostUSD > 0 {
@@ -95,15 +102,25 @@ func Attach(host Host, o Options) (*Session, error) {
 	s.openMonitors()
 	s.offerTools()
 	defer s.spawn(s.chooseProvider)
+	if o.Passive && o.Unattended {
+		s.loops.Bindings = nil
+	}
 	if o.Passive {
 		return s, nil
 	}
 	s.pool, s.ticks = s.newPool(), &loomi.Action{Dir: o.Dir, Parent: s.inheritance, Ticked: s.ticked}
-	s.loops.Engine = engine.New(engine.Config{
+	c := engine.Config{
 		Dir: o.Dir, Store: s.loops.Store, Ledger: s.loops.Ledger, Bindings: s.loops.Bindings, Session: o.SessionID,
 		Action: s.actionFor, Approved: s.approved, Settings: s.settings, Stepped: s.stepped, Now: time.Now, Log: log,
-	})
-	s.mentionUnbound()
+	}
+	if o.Unattended {
+		c.Chatless, c.Inputs, s.loops.Daemon = true, s.inputs(), nil
+	} else {
+		c.Daemon = s.loops.Daemon
+		s.mentionDaemon()
+		s.mentionUnbound()
+	}
+	s.loops.Engine = engine.New(c)
 	s.loops.Engine.Start()
 	return s, nil
 }
@@ -179,6 +196,11 @@ func (s *Session) stepped(r engine.Report) {
 	for _, notice := range r.Notices {
 		s.notify(Warning, notice)
 	}
+	if s.unattended { // it has no screen, and may take a hundred steps a second
+		backlogs, _ := s.loops.Backlogs()
+		s.tendTasks(backlogs)
+		return
+	}
 	views, _ := s.loops.List() // the cause is the engine's Problem
 	if slices.ContainsFunc(views, ops.View.Instance) {
 		_ = s.loops.Sweep() // the next step tries again
@@ -225,7 +247,7 @@ func (s *Session) openLog(debug bool) slog.Handler {
 // mentionUnbound tells a fresh session, which arms nothing, that there are loops to bind.
 func (s *Session) mentionUnbound() {
 	views, _ := s.loops.List() // the engine reports a store that cannot be read
-	if len(views) == 0 || slices.ContainsFunc(views, func(v ops.View) bool { return v.Bound }) {
+	if views = slices.DeleteFunc(views, func(v ops.View) bool { return v.Detached }); len(views) == 0 || slices.ContainsFunc(views, func(v ops.View) bool { return v.Bound }) {
 		return
 	}
 	stored := text.Count(len(views), "stored loop")

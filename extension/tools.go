@@ -162,6 +162,11 @@ func (s *Session) createTool(values ops.Values) (string, error) {
 	if err := s.chat.mayCreate(); err != nil {
 		return "", err
 	}
+	if err := s.leaveChat(values); err != nil {
+		return "", err
+	} else if s.unattended && values["exec"] == "" {
+		values["isolation"] = string(loop.InSubAgent)
+	}
 	v, err := s.loops.Create(values, loop.Model)
 	return s.confirmation(v, "created"), err
 }

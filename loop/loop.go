@@ -83,8 +83,10 @@ type Loop struct {
 
 	// SlotAt is the schedule's cursor: every slot up to and including it has been run or skipped.
 	SlotAt Millis `json:"slotAt,omitempty"`
-	// Queued is the ends of another loop's runs that this one has yet to fire for.
+	// Queued is the ends of another loop's runs, and the webhooks, that this one has yet to fire for.
 	Queued Queued `json:"queued,omitzero"`
+	// Delivery identifies the last webhook that was queued.
+	Delivery string `json:"delivery,omitempty"`
 	// FireCount counts the runs that the trigger started. Skips and manual runs are left out.
 	FireCount int `json:"fireCount"`
 	// IterCount is the number of the newest run record, of any kind.

@@ -9,7 +9,7 @@ import (
 )
 
 func (a *app) allow() *cobra.Command {
-	cmd := &cobra.Command{Use: "allow ID | --settings", Short: "Approve the programs that a loop or the settings name", ValidArgsFunction: a.completeID}
+	cmd := &cobra.Command{Use: "allow ID | --settings", Short: "Approve the programs that a loop or the settings name, and a loop for the daemon", ValidArgsFunction: a.completeID}
 	forSettings := cmd.Flags().Bool("settings", false, "approve subAgent.piBinary and subAgent.envOverrides")
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) > 1 || len(args) == 0 && !*forSettings {
@@ -28,7 +28,7 @@ func (a *app) allow() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if items = trust.Pending(s.Dir, trust.Of(v.Loop)); len(v.Unapproved) > len(items) && !*forSettings {
+			if items = v.OwnUnapproved(); len(v.Unapproved) > len(items) && !*forSettings {
 				say("the project's settings name a program or variables too; see them in `pi-loop inspect " + v.ID + "`, then run `pi-loop allow --settings`")
 			}
 		}

@@ -58,7 +58,7 @@ func Main(args []string) int {
 
 // usersOnly are the commands by which a child could spend outside its budget.
 var usersOnly = []string{
-	"create", "edit", "resume", "allow", "import", "shared adopt",
+	"create", "edit", "resume", "allow", "import", "shared adopt", "detach", "fire", "mcp", "daemon", "daemon start", "service install",
 	"loomi run", "loomi schedule", "loomi start", "loomi restart", "loomi web", "loomi serve", "loomi config set",
 }
 
@@ -85,6 +85,7 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(
 		a.create(), a.list(), a.inspect(), a.edit(), a.pause(), a.resume(), a.delete(), a.prune(), a.history(), a.next(),
 		a.cancel(), a.logs(), a.cost(), a.allow(), a.launchers(), a.loomi(), a.tasks(), a.emit(), a.export(), a.importFile(), a.shared(),
+		a.daemon(), a.detach(), a.fire(), a.mcp(),
 		a.install(), a.uninstall(), a.doctor(), a.version(), a.bridge(),
 	)
 	return root
@@ -154,6 +155,7 @@ func (a *app) open() (*ops.Service, []string, error) {
 		err = fmt.Errorf("%w: loopScope is memory; use /loop in pi, or change it in %s", errNoStore, settings.Path(dir))
 	default:
 		s.Store, err = ops.OpenStore(dir, "", config.LoopScope)
+		s.Daemon = ops.DaemonBindings(dir, config.LoopScope)
 	}
 	return s, warnings, err
 }

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/pi-loop/pi-loop/internal/jsonfile"
@@ -14,23 +13,11 @@ import (
 // that records the run, so it reaches any terminal, once, whatever crashes.
 func (e *Engine) tellFollowers(tx *store.Tx, l loop.Loop, now time.Time) error {
 	run := l.LastRun
-	for _, entry := range tx.Entries() {
-		follower := entry.Loop
+	_, err := Enqueue(tx, now, func() []byte { return summary(run) }, func(follower *loop.Loop) bool {
 		id, outcome, _ := follower.Trigger.Listens().After()
-		if id != l.ID || follower.Status != loop.Active || Broken(entry) != nil || !endedAs(run.Status, outcome) || follower.PastExpiry(now) {
-			continue
-		}
-		payload := summary(run)
-		if !compile(follower.Trigger).Matches(payload) || follower.Missed == loop.Skip && !e.Store.Alive(follower.Owner) {
-			continue
-		}
-		q := follower.Queued
-		follower.Queued = loop.Queued{Count: q.Count + 1, First: cmp.Or(q.First, loop.At(now)), Last: loop.At(now), Payload: string(payload)}
-		if err := tx.Put(follower); err != nil {
-			return err
-		}
-	}
-	return nil
+		return id == l.ID && endedAs(run.Status, outcome)
+	})
+	return err
 }
 
 // endedAs counts a run that died with its process as failed, since whoever waits for failures would want to know.
@@ -55,16 +42,4 @@ func summary(run loop.Run) []byte {
 		Summary    string         `json:"summary"`
 	}{run.LoopID, run.IterID, run.Status, run.ResultPath, run.Branch, text.Clip(run.ErrorMessage, 600), text.Clip(run.Preview, 1000)})
 	return payload
-}
-
-// follow makes l the loop that a watches. A follower's waiting events are the store's.
-func (a *armed) follow(l loop.Loop, now time.Time) {
-	a.loop = l
-	if _, _, follows := l.Trigger.Listens().After(); !follows {
-		return
-	}
-	if a.pending = (pending{}); !l.PastExpiry(now) {
-		q := l.Queued
-		a.pending = pending{events: q.Count, newest: Event{Payload: []byte(q.Payload)}, first: q.First.Time(), last: q.Last.Time()}
-	}
 }

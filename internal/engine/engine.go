@@ -38,7 +38,7 @@ const (
 	asleepAfter = 5 * time.Second
 )
 
-// Config is what an engine needs. Every field is required. The functions must not call [Engine.Step].
+// Config is what an engine needs. Every field is required, unless it says otherwise. The functions must not call [Engine.Step].
 type Config struct {
 	// Dir is the project's folder.
 	Dir      string
@@ -46,6 +46,13 @@ type Config struct {
 	Ledger   *ledger.Ledger
 	Bindings *bindings.Set
 	Session  string
+	// Daemon, unless it is nil, has the loops that this engine leaves to the daemon.
+	Daemon *bindings.Set
+	// Chatless means that the engine takes no loop that runs in a chat.
+	Chatless bool
+	// Inputs, unless it is nil, are the files and folders that a step reads. While none changes and nothing is due, the
+	// engine takes few steps, which suits a host without a countdown.
+	Inputs []string
 	// Action returns what runs a loop.
 	Action func(loop.Loop) Action
 	// Approved reports whether the user has agreed to every program that a loop would run. Until then it waits.
@@ -79,6 +86,7 @@ type Engine struct {
 	stepping sync.Mutex // orders reports; taken before mu
 	mailbox  mailbox.Box
 	watcher  atomic.Pointer[watch.Watcher]
+	doze     doze
 
 	mu       sync.Mutex
 	me       loop.Owner
@@ -89,6 +97,8 @@ type Engine struct {
 	guests   guests
 	running  map[string]*claim
 	lastStep time.Time
+	// standsBy means that another process has a bound loop or its run, and may die.
+	standsBy bool
 	problem  string
 	today    budget
 	report   Report
@@ -120,6 +130,10 @@ func (e *Engine) Start() {
 			case <-e.ctx.Done():
 				return
 			case <-timer.C:
+				if wait, dozes := e.dozes(); dozes {
+					timer.Reset(wait)
+					continue
+				}
 			case <-e.wake:
 			}
 			timer.Reset(e.step())
@@ -183,8 +197,10 @@ func (e *Engine) step() time.Duration {
 	if e.ctx.Err() != nil {
 		return pollEvery
 	}
+	stamp := e.stamp()
 	e.mailbox.Collect(func(sent mailbox.Event) { e.Event(Event{Name: sent.Name, Payload: sent.Payload}) })
 	report, next := e.advance()
+	e.doze = doze{stamp, next}
 	e.listen(report.Events)
 	e.Stepped(report)
 	return min(next.Sub(e.Now()), pollEvery)
@@ -220,13 +236,16 @@ func (e *Engine) advance() (Report, time.Time) {
 	for len(e.warnings) > 0 {
 		e.notify(<-e.warnings)
 	}
-	report, next := e.report, now.Add(pollEvery)
+	report, next := e.report, now.Add(longestDoze)
+	if err != nil || len(e.running)+len(e.manual) > 0 || e.standsBy {
+		next = now.Add(pollEvery)
+	}
 	e.report = Report{}
 	for _, a := range e.armed {
 		if source := a.loop.Trigger.Listens().Source; source != "" {
 			report.Events = append(report.Events, source)
 		}
-		for _, at := range []time.Time{a.nextSlot(), a.eventReady(now)} {
+		for _, at := range []time.Time{a.nextSlot(), a.eventReady(now), a.loop.Hold.Until.Time(), a.loop.ExpiresAt.Time().Add(time.Millisecond)} {
 			if at.After(now) && at.Before(next) {
 				next = at
 			}

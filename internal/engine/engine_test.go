@@ -26,7 +26,7 @@ func TestOwnership(t *testing.T) {
 		b.ok(b.Resume("1", loop.Model))
 		equal(t, "the model took the loop", b.ok(b.Get("1")).Armed, false)
 		b.ok(b.Resume("1", loop.User))
-		if err := b.Engine.Fire(b.ok(b.Get("1")).Loop); err != nil {
+		if err := b.Engine.Fire(b.ok(b.Get("1")).Loop, false); err != nil {
 			t.Fatal(err)
 		}
 		w.pass(time.Minute)

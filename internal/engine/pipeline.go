@@ -156,7 +156,7 @@ func (e *Engine) supervise(entries []store.Entry, b budget, now time.Time) {
 		case l.ID != id || l.CancelIter == c.Run.IterID:
 			c.stop(cancelled)
 		case c.acted || c.result != nil:
-		case l.UpdatedAt != c.Loop.UpdatedAt, l.Status != loop.Active, cmp.Or(totalReached(l), b.holds(l)) != "":
+		case l.UpdatedAt != c.Loop.UpdatedAt, l.Status != c.Loop.Status, cmp.Or(totalReached(l), b.holds(l)) != "":
 			c.stop(withdrawn) // it was edited, paused or held while its gates ran
 		case c.ready && now.Sub(c.passedAt) > verdictLasts:
 			if a := e.armed[id]; a != nil {

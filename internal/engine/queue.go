@@ -23,7 +23,9 @@ type armed struct {
 	// overtaken means that the last fire passed its gates, and found its action busy for too long.
 	overtaken bool
 	edits     *Edits
+	// pending is the events in memory, and queued those in the store.
 	pending
+	queued loop.Queued
 }
 
 // newArmed counts a loop that has only just been made as watched from its start, so that a first slot at that very
@@ -43,17 +45,18 @@ func (a *armed) nextSlot() time.Time { return nextSlot(a.loop) }
 
 // eventReady returns when the waiting events may fire, or the zero time if there are none.
 func (a *armed) eventReady(now time.Time) time.Time {
-	if a.events == 0 {
+	p := a.waiting()
+	if p.events == 0 {
 		return time.Time{}
 	}
 	ready := a.firedAt.Add(time.Duration(a.loop.Trigger.DebounceMs) * time.Millisecond)
 	switch {
-	case a.firedAt.After(now) || a.first.After(now): // the clock went back
+	case a.firedAt.After(now) || p.first.After(now): // the clock went back
 		return now
-	case ready.After(a.first):
+	case ready.After(p.first):
 		return ready
 	}
-	return a.first
+	return p.first
 }
 
 // dueSince returns when the loop's fire began to wait, if it has one.
@@ -62,17 +65,19 @@ func (a *armed) dueSince(now time.Time) (time.Time, bool) {
 		return a.nextSlot(), true
 	}
 	ready := a.eventReady(now)
-	return ready, a.events > 0 && !ready.After(now) && !a.loop.UsedUp() && a.loop.Hold.Until == 0
+	return ready, !ready.IsZero() && !ready.After(now) && !a.loop.UsedUp() && a.loop.Hold.Until == 0
 }
 
 // A request is a fire that the user asked for.
 type request struct {
-	loop loop.Loop
-	at   time.Time
+	loop  loop.Loop
+	at    time.Time
+	gated bool
 }
 
-// Fire asks for one run of l outside its trigger, whatever its status and owner.
-func (e *Engine) Fire(l loop.Loop) error {
+// Fire asks for one run of l outside its trigger, whatever its status and owner. Unless it is gated, it bypasses the
+// commands that decide whether a run is needed.
+func (e *Engine) Fire(l loop.Loop, gated bool) error {
 	b, err := e.budget([]store.Entry{{Loop: l}}, e.Now())
 	if err != nil {
 		return err
@@ -81,7 +86,7 @@ func (e *Engine) Fire(l loop.Loop) error {
 		return fmt.Errorf("loop #%s cannot fire: %s; raise the limit first", l.ID, reason)
 	}
 	e.mu.Lock()
-	e.manual[l.ID] = request{l, e.now()}
+	e.manual[l.ID] = request{l, e.now(), gated}
 	e.mu.Unlock()
 	e.Step()
 	if problem := e.Problem(); problem != "" {
@@ -98,7 +103,15 @@ func (e *Engine) Waiting(id string) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	_, requested := e.manual[id]
-	return requested || e.armed[id] != nil && e.armed[id].events > 0
+	return requested || e.armed[id] != nil && e.armed[id].waiting().events > 0
+}
+
+// Requested reports whether a fire of this loop that was asked for has yet to end.
+func (e *Engine) Requested(id string) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	_, requested := e.manual[id]
+	return requested || e.running[id] != nil && !e.running[id].request.at.IsZero()
 }
 
 // SkipWaiting drops what is waiting for a loop, and records its slots as skipped.
@@ -108,7 +121,7 @@ func (e *Engine) SkipWaiting(id, reason string) error {
 	if err := e.recordFinished(); err != nil || e.armed[id] == nil {
 		return err
 	}
-	e.armed[id].pending = pending{}
+	e.armed[id].pending, e.armed[id].queued = pending{}, loop.Queued{}
 	now := e.now()
 	return e.Store.Update(func(tx *store.Tx) error {
 		entry, ok := tx.Get(id)
@@ -145,7 +158,8 @@ func (e *Engine) dispatch(now time.Time) error {
 		case w.guest:
 			e.startGuest(action, w.loop.ID, now)
 		default:
-			if err := e.start(action, w.loop.ID, now); err != nil {
+			// Each claim waits for the disk, so the last of many starts later than the step did.
+			if err := e.start(action, w.loop.ID, e.now()); err != nil {
 				return err
 			}
 		}

@@ -89,8 +89,8 @@ func (e *Engine) start(action Action, id string, now time.Time) error {
 		c.Edits = a.edits
 	}
 	if a != nil && c.Run.Cause != loop.ByHand {
-		c.Event = c.waited.newest
-		a.loop, a.pending, a.firedAt, a.overtaken = c.Loop, pending{}, now, false
+		c.Event = c.waited.waiting().newest
+		a.loop, a.pending, a.queued, a.firedAt, a.overtaken = c.Loop, pending{}, loop.Queued{}, now, false
 	}
 	e.running[id] = c
 	e.Log.Debug("claimed", "loop", id, "iter", c.Run.IterID, "cause", c.Run.Cause, "merged", c.Run.Merged)
@@ -106,7 +106,7 @@ func (e *Engine) launch(action Action, c *claim) {
 	c.Env = []string{
 		"PI_LOOP_ID=" + l.ID, fmt.Sprint("PI_LOOP_ITER=", c.Run.IterID), "PI_LOOP_EVENT=" + text.Clip(string(c.Event.Payload), maxEventVariable),
 	}
-	c.gated, c.granted = c.request.at.IsZero() && l.Until+l.When+l.OnChange != "", make(chan struct{}, 1)
+	c.gated, c.granted = (c.request.at.IsZero() || c.request.gated) && l.Until+l.When+l.OnChange != "", make(chan struct{}, 1)
 	if !c.gated {
 		c.grant(action)
 	}
@@ -133,7 +133,7 @@ func (e *Engine) spawn(run func() Result, done func(Result)) {
 // dueRun describes the run that l has waiting, with everything that merges into it.
 func (e *Engine) dueRun(l loop.Loop, c *claim, now time.Time) (loop.Run, bool) {
 	c.waited.follow(l, now)
-	a := c.waited
+	a, p := c.waited, c.waited.waiting()
 	if _, due := a.dueSince(now); !due || !e.owns(l) || l.Status != loop.Active {
 		return loop.Run{Cause: loop.ByHand, ScheduledAt: c.request.at, Merged: 1}, !c.request.at.IsZero()
 	}
@@ -142,9 +142,9 @@ func (e *Engine) dueRun(l loop.Loop, c *claim, now time.Time) (loop.Run, bool) {
 	}
 	last, slots := slotsUntil(l, now)
 	if slots == 0 {
-		return loop.Run{Cause: loop.ByEvent, ScheduledAt: a.last, Merged: a.events}, true
+		return loop.Run{Cause: loop.ByEvent, ScheduledAt: p.last, Merged: p.events}, true
 	}
-	run := loop.Run{Cause: loop.BySchedule, ScheduledAt: last, Merged: slots + a.events}
+	run := loop.Run{Cause: loop.BySchedule, ScheduledAt: last, Merged: slots + p.events}
 	if a.missed(nextSlot(l)) {
 		_, run.Missed = slotsUntil(l, a.awakeSince.Add(-time.Millisecond))
 	}

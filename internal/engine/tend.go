@@ -24,7 +24,16 @@ func (e *Engine) tendAll(now time.Time) error {
 	if e.today, err = e.budget(entries, now); err != nil {
 		return err
 	}
-	isBound := func(l loop.Loop) bool { return l.Instance() || slices.Contains(bound, l.ID) }
+	var detached []string
+	if e.Daemon != nil && len(bound) > 0 {
+		detached, _ = e.Daemon.IDs() // the daemon reports this fault, and runs nothing
+	}
+	isBound := func(l loop.Loop) bool {
+		if l.InChat() && e.Chatless || !l.InChat() && slices.Contains(detached, l.ID) {
+			return false
+		}
+		return l.Instance() || slices.Contains(bound, l.ID)
+	}
 	wanted := func(entry store.Entry) bool { return entry.Status == loop.Active && isBound(entry.Loop) }
 	if len(e.manual) > 0 || slices.ContainsFunc(entries, wanted) {
 		if err := e.enlist(); err != nil {
@@ -73,6 +82,7 @@ func (e *Engine) tendAll(now time.Time) error {
 		e.report.Finished = append(e.report.Finished, orphans...)
 		clear(e.seize)
 	}
+	e.standsBy = slices.ContainsFunc(entries, func(entry store.Entry) bool { return (!e.owns(entry.Loop) || entry.Running()) && wanted(entry) })
 	e.supervise(entries, e.today, now)
 	e.arm(entries, now)
 	return nil
@@ -141,7 +151,7 @@ func (e *Engine) tend(l *loop.Loop, bound bool, alive func(loop.Owner) bool, now
 			return "", true
 		}
 	}
-	if ended := Settled(*l, now); ended.Status != loop.Active && !Due(*l, now) && (a.events == 0 || l.UsedUp()) {
+	if ended := Settled(*l, now); ended.Status != loop.Active && !Due(*l, now) && (a.waiting().events == 0 || l.UsedUp()) {
 		*l = ended
 		l.UpdatedAt = loop.At(now)
 		return endNotice(ended), true
@@ -201,7 +211,7 @@ func (e *Engine) arm(entries []store.Entry, now time.Time) {
 		}
 		l := entry.Loop
 		if r, ok := requested[l.ID]; ok && (l.Status != loop.Paused || r.loop.Status == loop.Paused) {
-			e.manual[l.ID] = request{l, r.at}
+			e.manual[l.ID] = request{l, r.at, r.gated}
 		}
 		if l.Status != loop.Active || !e.owns(l) {
 			continue

@@ -69,6 +69,9 @@ func (b *Box) Listen(names []string) error {
 	return err
 }
 
+// Path is the folder into which events come, or "".
+func (b *Box) Path() string { return b.path }
+
 // Close removes the box, with whatever is in it.
 func (b *Box) Close() {
 	if b.path != "" {

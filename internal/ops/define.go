@@ -27,7 +27,7 @@ const (
 	BacklogEvent = "tasks:created"
 )
 
-// Create stores a new loop, and binds it if there is a session. values must have a launcher, or a trigger with a
+// Create stores a new loop, and binds it to the session or the daemon. values must have a launcher, or a trigger with a
 // prompt or a command.
 func (s *Service) Create(values Values, by loop.Actor) (View, error) {
 	if _, given := values["launcher"]; given {
@@ -69,7 +69,7 @@ func (s *Service) create(l loop.Loop, values Values, by loop.Actor, atOnce bool)
 	if err := s.allowTyped(l, values, by); err != nil {
 		return View{}, fmt.Errorf("loop #%s is stored, and waits for `pi-loop allow %[1]s`: %w", l.ID, err)
 	}
-	return s.Bind(l.ID)
+	return s.place(l, true)
 }
 
 // Edit changes the options in values, and leaves the others.

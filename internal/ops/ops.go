@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,7 +33,9 @@ type Service struct {
 	// Bindings and Engine are nil outside a session.
 	Bindings *bindings.Set
 	Engine   *engine.Engine
-	Now      func() time.Time
+	// Daemon has the loops that are bound to the daemon. It is nil for a store that the daemon does not reach.
+	Daemon *bindings.Set
+	Now    func() time.Time
 	// Launchers starts with the built-in ones.
 	Launchers launchers.Registry
 }
@@ -83,7 +86,7 @@ func (s *Service) change(id string, edit func(tx *store.Tx, l *loop.Loop, now ti
 			return err
 		}
 		l.UpdatedAt = loop.At(now)
-		return tx.Put(l)
+		return cmp.Or(s.keepAllowed(entry.Loop, l), tx.Put(l))
 	})
 	if err != nil {
 		return View{}, err
@@ -115,7 +118,7 @@ func (s *Service) admit(tx *store.Tx, now time.Time) error {
 	return nil
 }
 
-// Bind makes this session eligible to run a loop.
+// Bind makes this session eligible to run a loop, and takes it from the daemon.
 func (s *Service) Bind(id string) (View, error) {
 	v, err := s.Get(id)
 	if err != nil || s.Bindings == nil {
@@ -125,6 +128,10 @@ func (s *Service) Bind(id string) (View, error) {
 	}
 	if err := s.Bindings.Bind(v.ID); err != nil {
 		return v, fmt.Errorf("loop #%s is stored, but will not run here: %w", v.ID, err)
+	} else if slices.Contains(s.detached(), v.ID) {
+		if err := s.Daemon.Unbind(v.ID); err != nil {
+			return v, fmt.Errorf("loop #%s stays with the daemon: %w", v.ID, err)
+		}
 	}
 	return s.applied(v.ID)
 }

@@ -66,7 +66,7 @@ func (s *Service) Promote(id string) (View, error) {
 	return shared.Get(l.ID)
 }
 
-// Adopt makes a new loop from a shared one, which stays, and binds it if there is a session.
+// Adopt makes a new loop from a shared one, which stays, and binds it to the session or the daemon.
 func (s *Service) Adopt(id string) (View, error) {
 	shared, err := s.Shared()
 	if err != nil {
@@ -90,7 +90,7 @@ func (s *Service) Adopt(id string) (View, error) {
 	if err != nil {
 		return View{}, err
 	}
-	return s.Bind(l.ID)
+	return s.place(l, false)
 }
 
 // SharedLine is a loop as the list of shared ones shows it, where its state in a session means nothing.

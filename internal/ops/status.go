@@ -45,10 +45,10 @@ func (s *Service) Cancel(id string) (View, error) {
 }
 
 // Resume makes a loop active, and binds it if there is a session. Only the user's resume renews an expired loop,
-// clears the hourly count, and takes the loop from another terminal.
+// clears the hourly count, and takes the loop from another terminal or the daemon.
 func (s *Service) Resume(id string, by loop.Actor) (View, error) {
 	v, err := s.change(id, func(tx *store.Tx, l *loop.Loop, now time.Time) error { return s.resume(tx, l, by, now) })
-	if err == nil {
+	if err == nil && (by == loop.User || !v.Detached) {
 		v, err = s.Bind(id)
 	}
 	if err != nil || s.Engine == nil || by != loop.User || v.Armed {

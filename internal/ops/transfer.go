@@ -101,7 +101,7 @@ type Imported struct {
 }
 
 // Import stores the loops of a YAML file, all or none. An entry that was imported before is left alone, or if the file
-// has changed it, updates the loop that has its name. New loops are not bound.
+// has changed it, updates the loop that has its name.
 func (s *Service) Import(data []byte) ([]Imported, error) {
 	entries, err := decodeEntries(data)
 	if err != nil {
@@ -123,7 +123,11 @@ func (s *Service) Import(data []byte) ([]Imported, error) {
 		return nil, err
 	}
 	for i, result := range run.results {
-		if run.results[i].Loop, err = s.Get(result.Loop.ID); err != nil {
+		v, err := s.Get(result.Loop.ID)
+		if err == nil && result.Outcome == "created" {
+			v, err = s.place(v.Loop, false)
+		}
+		if run.results[i].Loop = v; err != nil {
 			return nil, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pi-loop/pi-loop/internal/engine"
 	"github.com/pi-loop/pi-loop/internal/jsonfile"
+	"github.com/pi-loop/pi-loop/internal/solo"
 	"github.com/pi-loop/pi-loop/internal/store"
 	"github.com/pi-loop/pi-loop/internal/trust"
 	"github.com/pi-loop/pi-loop/loop"
@@ -29,6 +30,8 @@ type View struct {
 	Waiting bool
 	// Bound and Armed say that this session may fire the loop, and that it does.
 	Bound, Armed bool
+	// Detached says that it is bound to the daemon, and that no other session fires it.
+	Detached bool
 
 	// Unapproved lists the programs that the loop waits for the user to allow.
 	Unapproved []trust.Item
@@ -36,6 +39,8 @@ type View struct {
 	// stranded says that the loop which it follows is gone.
 	stranded  string
 	inSession bool
+	// noDaemon is set for a detached loop while no daemon is running.
+	noDaemon bool
 	// private means that the store is one that only its own session reaches by default.
 	private bool
 	me      loop.Owner
@@ -48,8 +53,9 @@ func (v View) MarshalJSON() ([]byte, error) {
 		loop.Loop
 		NextFireAt *loop.Millis `json:"nextFireAt"`
 		Unhealthy  bool         `json:"unhealthy,omitempty"`
+		Detached   bool         `json:"detached,omitempty"`
 		Unapproved []trust.Item `json:"unapproved,omitempty"`
-	}{Loop: v.Loop, Unhealthy: v.Unhealthy(), Unapproved: v.Unapproved}
+	}{Loop: v.Loop, Unhealthy: v.Unhealthy(), Detached: v.Detached, Unapproved: v.Unapproved}
 	if !v.Next.IsZero() {
 		out.NextFireAt = new(loop.At(v.Next))
 	}
@@ -72,10 +78,21 @@ func (v View) AllowCommand() string {
 		return "/loop allow " + v.ID
 	}
 	command := "pi-loop allow " + v.ID
-	if slices.ContainsFunc(v.Unapproved, func(item trust.Item) bool { return !slices.Contains(trust.Of(v.Loop), item) }) {
+	if len(v.OwnUnapproved()) < len(v.Unapproved) {
 		command += " --settings"
 	}
 	return command
+}
+
+// OwnUnapproved leaves out of Unapproved what comes from the project's settings.
+func (v View) OwnUnapproved() []trust.Item {
+	own := append(trust.Of(v.Loop), unattended(v.Loop)...)
+	return slices.DeleteFunc(slices.Clone(v.Unapproved), func(item trust.Item) bool { return !slices.Contains(own, item) })
+}
+
+// Backlogs returns the loops that work through tasks.
+func (s *Service) Backlogs() ([]View, error) {
+	return s.views(func(e store.Entry) bool { return e.TaskBacklog })
 }
 
 // List returns every stored loop.
@@ -113,16 +130,23 @@ func (s *Service) views(want func(store.Entry) bool) ([]View, error) {
 	entries, err := s.Store.Load()
 	if err != nil {
 		return nil, err
+	} else if !slices.ContainsFunc(entries, want) {
+		return []View{}, nil
 	}
 	var bound []string
-	if s.Bindings != nil && len(entries) > 0 {
+	if s.Bindings != nil {
 		bound, _ = s.Bindings.IDs() // the engine reports this fault, and it leaves nothing bound
 	}
 	views, alive := []View{}, s.Store.Census()
 	config, _ := settings.Load(s.Dir)
+	detached := s.detached()
+	noDaemon := len(detached) > 0 && DaemonRole(s.Dir).Status().State != solo.Alive
 	for _, e := range entries {
 		if want(e) {
 			v := s.view(e, bound, alive, config)
+			if v.Detached = !v.InChat() && slices.Contains(detached, v.ID); v.Detached && v.Status != Broken {
+				v.Bound, v.noDaemon, v.Unapproved = false, noDaemon, append(v.Unapproved, s.UnallowedAlone(v.Loop)...)
+			}
 			if id, _, follows := e.Trigger.Listens().After(); follows && !slices.ContainsFunc(entries, func(other store.Entry) bool { return other.ID == id }) {
 				v.stranded = "follows #" + id + ", which is gone"
 			}

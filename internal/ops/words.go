@@ -72,6 +72,7 @@ func (v View) badges() []string {
 		{v.Exec != "", "exec"},
 		{v.Tick.Agent, "agent pull"},
 		{v.Instance(), "this session"},
+		{v.Detached, "daemon"},
 		{v.AutoTask, "auto-task"},
 		{v.TaskBacklog, "backlog"},
 	} {
@@ -88,6 +89,7 @@ func (v View) state(next string) string {
 		next = ""
 	}
 	owned := v.Owner.Token != ""
+	v.inSession = v.inSession && !v.Detached
 	switch {
 	case v.Running() && (v.ActiveRun.Owner == v.me || !v.inSession):
 		return v.progress()
@@ -105,7 +107,9 @@ func (v View) state(next string) string {
 		return v.stranded
 	case v.Hold.Until != 0:
 		return "held until midnight"
-	case !owned:
+	case v.noDaemon:
+		return join(" · ", next, "the daemon is not running")
+	case !owned && !v.Detached:
 		return join(" · ", next, "no open session runs it")
 	case v.Running():
 		return "running in another terminal"
@@ -266,9 +270,14 @@ func (v View) Notes() []string {
 		notes = append(notes, engine.UnpricedNote("a model that it has used"))
 	}
 	if len(v.Unapproved) > 0 {
-		notes = append(notes, fmt.Sprintf("It waits until the user allows its commands, in pi's dialog or with `%s`.", v.AllowCommand()))
+		how := map[bool]string{true: "it,", false: "its commands, in pi's dialog or"}[v.Detached]
+		notes = append(notes, fmt.Sprintf("It waits until the user allows %s with `%s`.", how, v.AllowCommand()))
 	}
 	switch owned := v.Owner.Token != ""; {
+	case v.noDaemon:
+		notes = append(notes, "It is bound to the daemon, and none is running; start one with `pi-loop daemon start`.")
+	case v.Detached:
+		notes = append(notes, "It is bound to the daemon, which is running.")
 	case v.Armed && v.Running() && v.ActiveRun.Owner != v.me:
 		notes = append(notes, fmt.Sprintf("It waits for a run in another terminal (process %d) to finish.", v.ActiveRun.Owner.PID))
 	case owned && v.inSession && !v.Armed:

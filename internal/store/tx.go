@@ -98,3 +98,6 @@ func (tx *Tx) Delete(id string) {
 		return
 	}
 }
+
+// Alive is [Store.Alive].
+func (tx *Tx) Alive(o loop.Owner) bool { return tx.store.Alive(o) }

@@ -60,6 +60,15 @@ func OfSettings(piBinary string, env map[string]string) []Item {
 // OfMonitor is the command of a monitor.
 func OfMonitor(command string) []Item { return items("monitor", "monitor", command) }
 
+// OfUnattended is a loop's whole definition, for running it with nobody there.
+func OfUnattended(l loop.Loop, definition string) []Item { return items(l.Key(), "daemon", definition) }
+
+// Dir is where the approvals are kept.
+func Dir() (string, error) {
+	config, err := os.UserConfigDir()
+	return filepath.Join(config, "pi-loop", "allowed"), err
+}
+
 func items(place string, pairs ...string) (list []Item) {
 	for pair := range slices.Chunk(pairs, 2) {
 		if pair[1] != "" {
@@ -70,12 +79,12 @@ func items(place string, pairs ...string) (list []Item) {
 }
 
 func (i Item) path(project string) (string, error) {
-	config, err := os.UserConfigDir()
+	dir, err := Dir()
 	if real, err := filepath.EvalSymlinks(project); err == nil {
 		project = real
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", project, i.place, i.Name, i.Value))
-	return filepath.Join(config, "pi-loop", "allowed", hex.EncodeToString(sum[:])), err
+	return filepath.Join(dir, hex.EncodeToString(sum[:])), err
 }
 
 // Pending returns those of the items that are not approved for the project.

@@ -1,0 +1,90 @@
+package extension
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/pi-loop/pi-loop/internal/ops"
+	"github.com/pi-loop/pi-loop/internal/text"
+	"github.com/pi-loop/pi-loop/internal/trust"
+	"github.com/pi-loop/pi-loop/loop"
+	"github.com/pi-loop/pi-loop/settings"
+)
+
+// inputs lists what a step of a session without a chat reads.
+func (s *Session) inputs() []string {
+	approvals, _ := trust.Dir() // without one, nothing is approved
+	return []string{s.loops.Store.Name(), s.loops.Bindings.Path(), settings.Path(s.loops.Dir), approvals, filepath.Join(s.loops.Dir, ".pi", "tasks")}
+}
+
+// Problem says why no loop can fire, such as a full disk, or is nil. The session recovers by itself.
+func (s *Session) Problem() error {
+	if s.loops.Engine == nil || s.loops.Engine.Problem() == "" {
+		return nil
+	}
+	return errors.New(s.loops.Engine.Problem())
+}
+
+// Fire runs a loop once, outside its trigger, and waits until the run is recorded or ctx ends. The result goes to the
+// host, if it is a [Recorder]. Unless force is set, the loop's gates decide whether there is anything to do.
+func (s *Session) Fire(ctx context.Context, id string, force bool) error {
+	v, err := s.loops.Get(id)
+	e := s.loops.Engine
+	switch {
+	case err != nil:
+		return err
+	case e == nil:
+		return errors.New("a passive session fires no loop")
+	case v.Status == ops.Broken:
+		return fmt.Errorf("loop #%s is broken: %s; edit or delete it", v.ID, v.StatusReason)
+	case v.InChat() && s.unattended:
+		return ops.NeedsChat(v)
+	case len(v.Unapproved) > 0:
+		return fmt.Errorf("loop #%s would run %s; if you agree, run `%s` first", v.ID, text.Brief(v.Unapproved[0].String(), 200), v.AllowCommand())
+	case v.Running():
+		s.notify(Info, fmt.Sprintf("Loop #%s is running in process %d; this run waits for that one.", v.ID, v.ActiveRun.Owner.PID))
+	}
+	defer e.Step() // whatever step recorded the run has told the host by then
+	for err = e.Fire(v.Loop, !force); err == nil && e.Requested(v.ID); {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(20 * time.Millisecond):
+			err = s.Problem()
+		}
+	}
+	return err
+}
+
+// leaveChat refuses a tool call that asks for a chat, where there is none.
+func (s *Session) leaveChat(values ops.Values) error {
+	if s.unattended && strings.EqualFold(values["isolation"], string(loop.InProcess)) {
+		return errors.New("isolation: there is no chat to wake here, so each run is a sub-agent; leave it out")
+	}
+	return nil
+}
+
+func (s *Session) mentionDaemon() {
+	if line := s.loops.TakeNews(); line != "" {
+		s.notify(Info, line)
+	}
+}
+
+func (u user) detach(id string) error {
+	v, err := u.loops.Detach(id)
+	const offer = "The daemon has no chat. Each run would be a fresh agent, which does not see this conversation."
+	if dialogs, ok := u.host.(Dialogs); ok && errors.Is(err, ops.ErrNeedsChat) && dialogs.Confirm(u.ctx, fmt.Sprintf("Make loop #%s a sub-agent loop?", v.ID), offer) {
+		if v, err = u.loops.Edit(id, ops.Values{"subagent": "true"}, loop.User); err == nil {
+			v, err = u.loops.Detach(id)
+		}
+	}
+	back := fmt.Sprintf("\n/loop-resume %s takes it back.", v.ID)
+	if v.InSubAgent() && v.SubAgent.UsesPi() && v.SubAgent.Model == "" {
+		back = "\nIt now uses pi's default model, unless you give it one with --model." + back
+	}
+	return u.reply(strings.TrimSuffix(v.Reply("detached"), "\nID: "+v.ID)+back, err)
+}
