@@ -55,9 +55,10 @@ linters:
             - &extension { pkg: github.com/pi-loop/pi-loop/extension, desc: the chat front stands on this package }
             - &pibridge { pkg: github.com/pi-loop/pi-loop/internal/pibridge, desc: pi is only one of the hosts }
             - &cli { pkg: github.com/pi-loop/pi-loop/internal/cli, desc: only cmd imports the command line }
+            - &dashboard { pkg: github.com/pi-loop/pi-loop/internal/dashboard, desc: only the command line opens the dashboard }
         actions-know-no-front:
           files: ["**/internal/{background,launchers,loomi}/**", "!$test"]
-          deny: [*ops, *extension, *pibridge, *cli]
+          deny: [*ops, *extension, *pibridge, *cli, *dashboard]
         signals-are-pure:
           files: ["**/internal/loomi/signals/*.go", "!$test"]
           deny:
@@ -65,10 +66,17 @@ linters:
             - { pkg: net, desc: filtering and classifying send nothing }
         operations-serve-every-front:
           files: ["**/internal/ops/*.go", "!$test"]
-          deny: [*extension, *pibridge, *cli]
+          deny: [*extension, *pibridge, *cli, *dashboard]
         extension-serves-every-host:
           files: ["**/extension/*.go", "!$test"]
-          deny: [*pibridge, *cli]
+          deny: [*pibridge, *cli, *dashboard]
+        dashboard-is-a-client:
+          files: ["**/internal/dashboard/*.go", "!$test"]
+          deny:
+            - { pkg: github.com/pi-loop/pi-loop/internal/engine, desc: the dashboard runs no loop and acts through the operations }
+            - *extension
+            - *pibridge
+            - *cli
         bridge:
           files: ["**/internal/pibridge/*.go"]
           deny: [*cli]

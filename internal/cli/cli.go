@@ -41,7 +41,7 @@ func Main(args []string) int {
 	defer telemetry.Recover()
 	a := &app{unreported: err}
 	root := a.root()
-	root.SetArgs(args)
+	root.SetArgs(orTop(root, args))
 	cmd, err := root.ExecuteC()
 	if err == nil {
 		return 0
@@ -85,7 +85,7 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(
 		a.create(), a.list(), a.inspect(), a.edit(), a.pause(), a.resume(), a.delete(), a.prune(), a.history(), a.next(),
 		a.cancel(), a.logs(), a.cost(), a.allow(), a.launchers(), a.loomi(), a.tasks(), a.emit(), a.export(), a.importFile(), a.shared(),
-		a.install(), a.uninstall(), a.doctor(), a.version(), a.bridge(),
+		a.install(), a.uninstall(), a.doctor(), a.version(), a.bridge(), a.top(),
 	)
 	return root
 }
