@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -69,7 +70,7 @@ func (d *dashboard) detailLines(width, height int) []line {
 	case p.tab == resultTab:
 		head, body = []line{runLine(run)}, d.result(r, run, width)
 	default:
-		head, body = []line{runLine(run)}, d.output(r, run, width)
+		head, body = []line{runLine(run)}, d.output(r, run, width, math.MaxInt)
 	}
 	body = p.scroll.window(body, height-1-len(head))
 	return slices.Concat([]line{p.tabs(r, width)}, head, body)
@@ -102,14 +103,13 @@ func (d *dashboard) overview(r row, runs []loop.Run, width, height int) []line {
 	if len(runs) == 0 {
 		return append(lines, styled(faint, "It has not run yet."))
 	}
-	lines = append(lines, newestFirst(runs[max(len(runs)-max(height/4, 1), 0):])...)
+	lines = append(lines, newestFirst(lastOf(runs, height/4))...)
 	run := latestWorked(runs, false)
 	if run.Status != loop.Running {
 		return slices.Concat(lines, []line{rule(width, span{fmt.Sprint("Result of run ", run.IterID), faint})}, d.result(r, run, width))
 	}
 	lines = append(lines, rule(width, span{fmt.Sprint("Live output of run ", run.IterID), lively}))
-	output := d.output(r, run, width)
-	return append(lines, output[max(len(output)-max(height-len(lines), 1), 0):]...)
+	return append(lines, d.output(r, run, width, height-len(lines))...)
 }
 
 func standing(v ops.View) string {

@@ -42,8 +42,9 @@ func (d *dashboard) result(r row, run loop.Run, width int) (lines []line) {
 	return append(lines, answer...)
 }
 
-// output shows what a child has said and done, and then its standard error.
-func (d *dashboard) output(r row, run loop.Run, width int) []line {
+// output shows what a child has said and done, and then its standard error. If that is more than height lines,
+// the two share the room, so that neither hides the other.
+func (d *dashboard) output(r row, run loop.Run, width, height int) []line {
 	tail, render := int64(textTail), func(data []byte) []line { return wrap(plain, asText(data), width) }
 	if slices.Contains([]string{"pi", "claude", "codex"}, run.Runner) {
 		tail, render = agentTail, func(data []byte) []line { return agentSteps(run.Runner, data, width) }
@@ -52,9 +53,10 @@ func (d *dashboard) output(r row, run loop.Run, width int) []line {
 	complaints := d.file(r, run, "stderr", textTail, width, func(data []byte) []line { return wrap(wary, asText(data), width) })
 	switch {
 	case complaints != nil:
-		return slices.Concat(lines, []line{styled(faint, "stderr:")}, complaints)
+		complaints = lastOf(complaints, max(height-1-len(lines), (height-1)/2))
+		return slices.Concat(lastOf(lines, height-1-len(complaints)), []line{styled(faint, "stderr:")}, complaints)
 	case lines != nil:
-		return lines
+		return lastOf(lines, height)
 	case r.InChat():
 		return wrap(faint, "It runs in the chat, so its output is there.", width)
 	case run.Status == loop.Running:
@@ -62,6 +64,9 @@ func (d *dashboard) output(r row, run loop.Run, width int) []line {
 	}
 	return wrap(faint, "No output is kept for this run.", width)
 }
+
+// lastOf returns the last n items, and at least one if there is any.
+func lastOf[T any](items []T, n int) []T { return items[max(len(items)-max(n, 1), 0):] }
 
 // asText gives each state of a progress bar a line of its own.
 func asText(data []byte) string {

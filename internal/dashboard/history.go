@@ -58,7 +58,7 @@ func (d *dashboard) strip(r row) (marks line) {
 	if err != nil {
 		return styled(bad, "unreadable")
 	}
-	for _, run := range runs[max(len(runs)-stripLength, 0):] {
+	for _, run := range lastOf(runs, stripLength) {
 		marks = append(marks, mark(run.Status))
 	}
 	return marks

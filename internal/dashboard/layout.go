@@ -68,11 +68,12 @@ func (d *dashboard) header(width, _ int) []line {
 	}
 	counts := map[string]int{}
 	for _, r := range d.list.rows {
-		if r.Running() {
+		switch {
+		case r.Running():
 			counts["running"]++
-		} else if r.Status == loop.Active && len(r.Unapproved) > 0 {
+		case r.Status == loop.Active && len(r.Unapproved) > 0:
 			counts["to allow"]++
-		} else {
+		default:
 			counts[string(r.Status)]++
 		}
 	}
@@ -102,8 +103,8 @@ func (d *dashboard) footer(width, _ int) []line {
 	var l line
 	for _, hint := range hints {
 		if key, does, _ := strings.Cut(hint, " "); l.width()+text.Width(hint) <= width {
-			l = append(l, span{key, bold}, span{" " + does + "  ", faint})
+			l = append(l, span{key, bold}, span{" " + does, faint}, span{"  ", plain})
 		}
 	}
-	return []line{l}
+	return []line{l[:max(len(l)-1, 0)]}
 }

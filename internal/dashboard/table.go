@@ -37,7 +37,7 @@ func (d *dashboard) table(width, height int) []line {
 	columns := []column{
 		{"ID", 0, 16, func(r row) line { return styled(plain, "#"+r.ID) }},
 		{prompt, 0, 0, func(r row) line { return styled(plain, text.Brief(r.Title(), width)) }},
-		{"TRIGGER", 0, 18, func(r row) line { return styled(faint, text.Brief(triggers.Label(r.Trigger), 18)) }},
+		{"TRIGGER", 0, 20, func(r row) line { return styled(faint, text.Brief(triggers.Label(r.Trigger), 20)) }},
 		{"OWNER", 0, 13, d.owner},
 		{"NEXT", min(width/7, 11), 14, func(r row) line { return countdown(r.View) }},
 		{"RECENT", 0, stripLength, d.strip},
