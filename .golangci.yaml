@@ -36,12 +36,13 @@ linters:
           files: ["**/loop/*.go"]
           allow: [$gostd]
         parts-do-not-know-each-other:
-          files: ["**/{triggers,bindings,widget,settings,subagent,tasks}/*.go", "**/internal/{store,trust,gate,ledger,alert,solo,mailbox,monitors,telemetry,watch}/*.go", "!$test"]
+          files: ["**/{triggers,bindings,widget,settings,subagent,tasks}/*.go", "**/internal/{store,trust,gate,ledger,alert,solo,mailbox,monitors,telemetry,watch,loopback,webhook,metrics,service}/*.go", "!$test"]
           list-mode: lax
           allow:
             - github.com/pi-loop/pi-loop/loop
             - github.com/pi-loop/pi-loop/internal/jsonfile
             - github.com/pi-loop/pi-loop/internal/glob
+            - github.com/pi-loop/pi-loop/internal/loopback
             - github.com/pi-loop/pi-loop/internal/proc
             - github.com/pi-loop/pi-loop/internal/text
           deny:

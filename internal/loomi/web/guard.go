@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/pi-loop/pi-loop/internal/loopback"
 )
 
 const (
@@ -54,8 +56,8 @@ func guard(address *net.TCPAddr, token string, next http.Handler) http.Handler {
 }
 
 func offeredToken(r *http.Request) string {
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return strings.TrimSpace(token)
+	if token, ok := loopback.Bearer(r); ok {
+		return token
 	}
 	return r.URL.Query().Get("token")
 }

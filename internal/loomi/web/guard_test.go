@@ -9,12 +9,14 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/pi-loop/pi-loop/internal/loopback"
 )
 
 func TestTokenIsPrivateAndKept(t *testing.T) {
 	r := isolated(t)
 	token, path := must(Token(r.Folder)), filepath.Join(r.Dir, "web.token")
-	if again := must(Token(r.Folder)); again != token || len(token) < shortestToken {
+	if again := must(Token(r.Folder)); again != token || len(token) < loopback.ShortestToken {
 		t.Errorf("got %q, then %q", token, again)
 	}
 	if mode := must(os.Stat(path)).Mode(); mode != 0o600 && runtime.GOOS != "windows" {

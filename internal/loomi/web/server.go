@@ -8,13 +8,13 @@ package web
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"sync"
 	"time"
 
 	"github.com/pi-loop/pi-loop/internal/loomi"
+	"github.com/pi-loop/pi-loop/internal/loopback"
 )
 
 // lastAnswers is how long requests get to answer once their work has been cancelled.
@@ -36,9 +36,9 @@ type server struct {
 // waits for them, and returns nil. It closes l.
 func Serve(ctx context.Context, l net.Listener, f loomi.Folder, token string) error {
 	defer l.Close()
-	address, ok := l.Addr().(*net.TCPAddr)
-	if !ok || !address.IP.IsLoopback() {
-		return fmt.Errorf("%s is not a loopback address; listen on 127.0.0.1", l.Addr())
+	address, err := loopback.Address(l)
+	if err != nil {
+		return err
 	} else if token == "" {
 		return errors.New("the token is empty, and would let anyone in; use the folder's own")
 	}
@@ -52,18 +52,7 @@ func Serve(ctx context.Context, l net.Listener, f loomi.Folder, token string) er
 		Handler: guard(address, token, s.routes()), BaseContext: func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10, DisableGeneralOptionsHandler: true,
 	}
-	defer front.Close()
-	failed := make(chan error, 1)
-	s.start(func() { failed <- front.Serve(l) })
-	select {
-	case err := <-failed:
-		return fmt.Errorf("cannot serve on %s: %w; start it again", address, err)
-	case <-ctx.Done():
-	}
-	grace, end := context.WithTimeout(context.Background(), lastAnswers)
-	defer end()
-	_ = front.Shutdown(grace) // Close ends what is left
-	return nil
+	return loopback.Serve(ctx, front, l, lastAnswers)
 }
 
 // admit counts a request as work, unless the server has stopped. The caller ends it with s.work.Done.
