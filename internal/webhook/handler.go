@@ -1,0 +1,136 @@
+package webhook
+
+import (
+	"cmp"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// Senders with the secret and those without have an allowance each, so that strangers cannot use up the first.
+const (
+	perSecond = 5
+	burst     = 60
+)
+
+const longestID = 200
+
+type handler struct {
+	Config
+	deliveries, strangers *rate.Limiter
+	// warnings keeps strangers from filling the log.
+	warnings rate.Sometimes
+	// largeBodies holds a place for each large body whose signature is not yet checked.
+	largeBodies chan struct{}
+}
+
+func newHandler(c Config) *handler {
+	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	return &handler{
+		Config: c, deliveries: rate.NewLimiter(perSecond, burst), strangers: rate.NewLimiter(perSecond, burst),
+		warnings: rate.Sometimes{Interval: time.Minute}, largeBodies: make(chan struct{}, maxLargeBodies),
+	}
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if refused := h.route(w, r); refused != nil {
+		refused.write(w)
+	}
+}
+
+// route does not check Host, since a tunnel passes on its own. A page that rebinds its name to loopback gains nothing
+// by that: it lacks the secret, and its browser puts Origin on every POST.
+func (h *handler) route(w http.ResponseWriter, r *http.Request) *refusal {
+	var serve func(http.ResponseWriter, *http.Request) *refusal
+	methods := []string{http.MethodGet, http.MethodHead}
+	switch path := r.URL.Path; {
+	case len(r.Header.Values("Origin")) > 0:
+		return refuse(http.StatusForbidden, "the request has an Origin header, and web pages may not use this server; send it from a script or a server")
+	case path == "/healthz":
+		serve = h.health
+	case path == "/metrics" && h.Metrics != nil:
+		serve = h.metrics
+	case eventName(r) != "":
+		serve, methods = h.event, []string{http.MethodPost}
+	default:
+		return refuse(http.StatusNotFound, "there is nothing at this path; post to /events/NAME")
+	}
+	if !slices.Contains(methods, r.Method) {
+		w.Header().Set("Allow", strings.Join(methods, ", "))
+		return refuse(http.StatusMethodNotAllowed, "this path does not take that method; use %s", methods[0])
+	}
+	return serve(w, r)
+}
+
+func eventName(r *http.Request) string {
+	if name, ok := strings.CutPrefix(r.URL.Path, "/events/"); ok {
+		return strings.TrimSuffix(name, "/")
+	}
+	return ""
+}
+
+func (h *handler) health(w http.ResponseWriter, _ *http.Request) *refusal {
+	if h.Health != nil && h.Health() != nil {
+		answer(w, http.StatusServiceUnavailable, map[string]any{"ok": false})
+	} else {
+		answer(w, http.StatusOK, map[string]any{"ok": true})
+	}
+	return nil
+}
+
+func (h *handler) metrics(w http.ResponseWriter, r *http.Request) *refusal {
+	if !h.hasToken(r) {
+		return h.stranger("the token is missing or wrong; send the webhook secret as `Authorization: Bearer SECRET`")
+	}
+	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+	h.Metrics(w)
+	return nil
+}
+
+func (h *handler) event(w http.ResponseWriter, r *http.Request) *refusal {
+	body, refused := h.admit(r)
+	if refused != nil {
+		return refused
+	}
+	d, refused := h.delivery(r, body)
+	if refused != nil {
+		return refused
+	}
+	// GitHub pings a webhook when it is made. That tests the address and the secret, and should not start an agent.
+	if r.Header.Get("X-GitHub-Event") == "ping" {
+		answer(w, http.StatusOK, map[string]any{"event": d.Name, "ping": true})
+		return nil
+	}
+	receipt, err := h.Accept(d)
+	if err != nil {
+		h.Log.Error("webhook not stored", "event", d.Name, "delivery", d.ID, "error", err)
+		return refuse(http.StatusServiceUnavailable, "the event could not be stored; see the daemon's log, and send it again")
+	}
+	h.Log.Info("webhook accepted", "event", d.Name, "delivery", d.ID, "loops", receipt.Loops, "duplicate", receipt.Duplicate)
+	status := http.StatusAccepted
+	if receipt.Duplicate {
+		status = http.StatusOK
+	}
+	answer(w, status, map[string]any{"event": d.Name, "loops": receipt.Loops, "duplicate": receipt.Duplicate})
+	return nil
+}
+
+func (h *handler) delivery(r *http.Request, body []byte) (d Delivery, refused *refusal) {
+	d = Delivery{Name: eventName(r), ID: cmp.Or(r.Header.Get("X-GitHub-Delivery"), r.Header.Get("Idempotency-Key"))}
+	if h.CheckName != nil {
+		if err := h.CheckName(d.Name); err != nil {
+			return d, refuse(http.StatusBadRequest, "%v", err)
+		}
+	}
+	if len(d.ID) > longestID || strings.ContainsFunc(d.ID, func(c rune) bool { return c < ' ' || c > '~' }) {
+		return d, refuse(http.StatusBadRequest, "the delivery id is too long, or is not ASCII; use up to %d characters, such as a UUID", longestID)
+	}
+	d.Payload, refused = payload(r.Header.Get("Content-Type"), body)
+	return d, refused
+}
