@@ -17,12 +17,12 @@ install:
 
 # Go's test cache cannot see the programs that the tests start, so -count=1.
 test:
-	@scripts/tool pi-0.73 pi-1.10 pi-subagents tmux chromium gh
+	@scripts/tool pi-0.73 pi-1.10 pi-subagents tmux chromium gh systemd-analyze
 	go test -count=1 -parallel=6 ./...
 
 # The binary that real pi starts is built with the detector too.
 race:
-	@scripts/tool pi-0.73 pi-1.10 pi-subagents tmux chromium gh
+	@scripts/tool pi-0.73 pi-1.10 pi-subagents tmux chromium gh systemd-analyze
 	go test -count=1 -parallel=4 -race -timeout=20m ./...
 
 # The runners' contract, against the real claude and codex too. Linux only; it installs about 700 MB.

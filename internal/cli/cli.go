@@ -60,6 +60,7 @@ func Main(args []string) int {
 var usersOnly = []string{
 	"create", "edit", "resume", "allow", "import", "shared adopt",
 	"loomi run", "loomi schedule", "loomi start", "loomi restart", "loomi web", "loomi serve", "loomi config set",
+	"service install", "service uninstall",
 }
 
 func (a *app) root() *cobra.Command {
@@ -86,6 +87,7 @@ func (a *app) root() *cobra.Command {
 		a.create(), a.list(), a.inspect(), a.edit(), a.pause(), a.resume(), a.delete(), a.prune(), a.history(), a.next(),
 		a.cancel(), a.logs(), a.cost(), a.allow(), a.launchers(), a.loomi(), a.tasks(), a.emit(), a.export(), a.importFile(), a.shared(),
 		a.install(), a.uninstall(), a.doctor(), a.version(), a.bridge(),
+		a.service(),
 	)
 	return root
 }

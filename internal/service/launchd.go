@@ -1,0 +1,56 @@
+package service
+
+import (
+	"fmt"
+	"html"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+const plistText = `<?xml version="1.0" encoding="UTF-8"?>
+<!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">
+<plist version="1.0">
+<dict>
+  <key>Label</key><string>%s</string>
+  <key>WorkingDirectory</key><string>%s</string>
+  <key>ProgramArguments</key>
+  <array>
+%s  </array>
+  <key>EnvironmentVariables</key>
+  <dict>
+%s  </dict>
+  <key>RunAtLoad</key><true/>
+  <key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>
+  <key>ExitTimeOut</key><integer>90</integer>
+  <key>StandardOutPath</key><string>%[5]s</string>
+  <key>StandardErrorPath</key><string>%[5]s</string>
+</dict>
+</plist>
+`
+
+func launchd(project string) (*Service, error) {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return nil, fmt.Errorf("there is no place for the agent: %w; set HOME", err)
+	}
+	name, domain := nameOf(project), fmt.Sprint("gui/", os.Getuid())
+	path, log := filepath.Join(home, "Library", "LaunchAgents", name+".plist"), filepath.Join(home, "Library", "Logs", name+".log")
+	start, stop := "launchctl bootstrap "+domain+" "+shellWord(path), "launchctl bootout "+domain+"/"+name
+	return &Service{
+		Name: name, Path: path, Start: []string{start}, Restart: []string{stop, start}, Stop: []string{stop}, Logs: "tail " + shellWord(log),
+		project: project,
+		render: func(command []string, env []variable) (string, error) {
+			var words, settings strings.Builder
+			for _, word := range command {
+				fmt.Fprintf(&words, "    <string>%s</string>\n", html.EscapeString(word))
+			}
+			for _, v := range env {
+				fmt.Fprintf(&settings, "    <key>%s</key><string>%s</string>\n", v.name, html.EscapeString(v.value))
+			}
+			return fmt.Sprintf(plistText, name, html.EscapeString(project), &words, &settings, html.EscapeString(log)), nil
+		},
+	}, nil
+}
+
+func shellWord(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
