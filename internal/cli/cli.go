@@ -60,6 +60,7 @@ func Main(args []string) int {
 var usersOnly = []string{
 	"create", "edit", "resume", "allow", "import", "shared adopt", "detach", "fire", "mcp", "daemon", "daemon start", "service install",
 	"loomi run", "loomi schedule", "loomi start", "loomi restart", "loomi web", "loomi serve", "loomi config set",
+	"service install", "service uninstall",
 }
 
 func (a *app) root() *cobra.Command {
@@ -87,6 +88,7 @@ func (a *app) root() *cobra.Command {
 		a.cancel(), a.logs(), a.cost(), a.allow(), a.launchers(), a.loomi(), a.tasks(), a.emit(), a.export(), a.importFile(), a.shared(),
 		a.daemon(), a.detach(), a.fire(), a.mcp(), a.top(),
 		a.install(), a.uninstall(), a.doctor(), a.version(), a.bridge(),
+		a.service(),
 	)
 	return root
 }
