@@ -78,6 +78,9 @@ linters:
             - *extension
             - *pibridge
             - *cli
+        other-fronts-stand-beside-the-bridge:
+          files: ["**/internal/{daemon,mcpserver}/*.go", "!$test"]
+          deny: [*pibridge, *cli]
         bridge:
           files: ["**/internal/pibridge/*.go"]
           deny: [*cli]

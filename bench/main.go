@@ -33,6 +33,9 @@ var alone = []struct {
 	run  func(binary, dir string) error
 }{
 	{"tick", tick},
+	{"daemon", busyDaemon},
+	{"idle", idleDaemon},
+	{"history", longHistory},
 }
 
 // A pair is two sandboxes that differ only in that one has pi-loop installed.

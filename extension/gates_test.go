@@ -234,3 +234,26 @@ func TestAChangedCommandNeedsANewApproval(t *testing.T) {
 		t.Errorf("it ran, or nobody was told: %q", b.notices.All())
 	}
 }
+
+func TestACommandIsToldItsTask(t *testing.T) {
+	b := newBench(t, "unused")
+	b.Command(t.Context(), "tasks", "add mend the login")
+	b.Command(t.Context(), "tasks", `backlog --exec 'echo "$PI_LOOP_TASK" > task'`)
+	if _, _, err := b.notices.Wait(0, func(notice string) bool { return strings.Contains(notice, "no task is left") }); err != nil {
+		t.Fatal(err, b.notices.All())
+	}
+	if task, _ := os.ReadFile(filepath.Join(b.dir, "task")); !strings.Contains(string(task), `"subject":"mend the login"`) {
+		t.Errorf("got %s", task)
+	}
+}
+
+func TestASaveDuringARun(t *testing.T) {
+	for option, want := range map[string]string{"": "counts as its own edit", "--during-run": "is completed"} {
+		b := newBench(t, "unused")
+		b.do(`file:*.c --exec 'test -f b.c || touch b.c' --max-fires 2 ` + option)
+		b.write("a.c", "")
+		if _, _, err := b.notices.Wait(0, func(notice string) bool { return strings.Contains(notice, want) }); err != nil {
+			t.Error(err, b.notices.All())
+		}
+	}
+}

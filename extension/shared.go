@@ -45,6 +45,9 @@ func (u user) sharedMenu() error {
 		} else if choice, _ := u.choose(lines[at], adopt, remove); choice == adopt {
 			return u.adopt(views[at].ID) // the menu ends, since the loop's commands may need a dialog
 		} else if choice == remove {
+			if sure, _ := u.choose(fmt.Sprintf("Delete shared loop #%s? Adopted copies stay.", views[at].ID), "Keep it", "Delete"); sure != "Delete" {
+				continue
+			}
 			_, err = shared.Delete(views[at].ID)
 			err = u.reply(fmt.Sprintf("Shared loop #%s deleted", views[at].ID), err)
 		}

@@ -67,14 +67,14 @@ func (a tasked) Start(f engine.Fire) func(context.Context) engine.Result {
 	if f.Guest || !f.Loop.AutoTask && !f.Loop.TaskBacklog {
 		return a.Action.Start(f)
 	}
-	var lines []string
-	if f.Task = func() []string { return slices.Clone(lines) }; f.Loop.TaskBacklog && a.session.desk.provider == nil {
+	var task engine.Task
+	if f.Task = func() engine.Task { return task }; f.Loop.TaskBacklog && a.session.desk.provider == nil {
 		f.Event = engine.Event{} // it tells of the newest task, and the run gets the next
 	}
 	run := a.Action.Start(f)
 	return func(ctx context.Context) engine.Result {
 		var undo func()
-		lines, undo = a.session.assign(ctx, f)
+		task.Lines, task.JSON, undo = a.session.assign(ctx, f)
 		result := run(ctx)
 		if result.NotStarted && undo != nil {
 			undo()
@@ -84,21 +84,21 @@ func (a tasked) Start(f engine.Fire) func(context.Context) engine.Result {
 }
 
 // assign finds or makes a run's task, and words it for the model. Whatever fails, the run goes on.
-func (s *Session) assign(ctx context.Context, f engine.Fire) (lines []string, undo func()) {
+func (s *Session) assign(ctx context.Context, f engine.Fire) (lines []string, data []byte, undo func()) {
 	l := f.Loop
 	edit := tasks.Edit{Status: tasks.InProgress, Subject: text.Brief(l.Title(), 80), Description: fmt.Sprintf("Run %d of loop #%s", f.Run.IterID, l.ID)}
 	metadata, _ := jsonfile.Marshal(object{"loopId": l.ID, "trigger": l.Trigger}) // plain fields always encode
 	store, err := s.ownTasks(ctx)
 	switch {
 	case ctx.Err() != nil:
-		return nil, nil
+		return nil, nil, nil
 	case err != nil && l.TaskBacklog:
-		return []string{`Work through the pending tasks with your task tools. When none is left, call LoopUpdate with the status "completed".`}, nil
+		return []string{`Work through the pending tasks with your task tools. When none is left, call LoopUpdate with the status "completed".`}, nil, nil
 	case err != nil:
 		if id := s.desk.provider.create(ctx, object{"subject": edit.Subject, "description": edit.Description, "metadata": json.RawMessage(metadata)}); id != "" {
-			return []string{"Task #" + text.Brief(id, 60) + " tracks this run. Mark it completed when you are done."}, nil
+			return []string{"Task #" + text.Brief(id, 60) + " tracks this run. Mark it completed when you are done."}, nil, nil
 		}
-		return []string{fmt.Sprintf("First track this run with your task tool (TaskCreate): subject %q, description %q.", edit.Subject, edit.Description)}, nil
+		return []string{fmt.Sprintf("First track this run with your task tool (TaskCreate): subject %q, description %q.", edit.Subject, edit.Description)}, nil, nil
 	}
 	defer s.publishTasks()
 	var t tasks.Task
@@ -111,10 +111,10 @@ func (s *Session) assign(ctx context.Context, f engine.Fire) (lines []string, un
 	}
 	if err != nil {
 		s.loops.Engine.WarnOnce("task "+err.Error(), fmt.Sprintf("Loop #%s fires without its task: %s", l.ID, err))
-		return nil, nil
+		return nil, nil, nil
 	}
 	_ = f.Meter.Note(func(run *loop.Run) { run.TaskID = t.ID }) // what cannot be saved now is saved with the result
-	return lines, undo
+	return lines, taskPayload(tasks.Change{Task: t}), undo
 }
 
 // trackRun also closes what the loop's earlier runs left undone, since this one is the same work.
@@ -159,6 +159,9 @@ func takeTask(store *tasks.Store, l loop.Loop) (t tasks.Task, lines []string, er
 // it pending again.
 func (s *Session) settleTask(l loop.Loop) {
 	d, run := &s.desk, l.LastRun
+	if l.TaskBacklog && run.TaskID == "" && !run.Status.Good() { // it did not get past its gates
+		d.backlogs.with(l.ID, func(b *backlog) { b.restUntil = time.Now().Add(backlogRest) })
+	}
 	if run.TaskID == "" || d.sessionOnly && run.Owner.Session != s.id || d.isChosen() && d.provider != nil {
 		return
 	}

@@ -107,3 +107,15 @@ func TestATaskThatIsLeftOpenIsNotTriedWithoutABreak(t *testing.T) {
 		}
 	})
 }
+
+func TestABacklogWhoseGateSkipsRests(t *testing.T) {
+	t.Setenv("GORACE", "atexit_sleep_ms=0")
+	attached(t, func(r rig) {
+		r.do("/tasks add a")
+		r.do("/tasks backlog --when false")
+		r.after(150 * time.Second)
+		if got := r.do("/loop history 1"); strings.Count(got, "skipped") != 3 {
+			t.Errorf("got %s", got)
+		}
+	})
+}

@@ -195,7 +195,7 @@ func (s *Session) updateTool(values ops.Values) (string, error) {
 	if err := s.chat.mayChange(id, redefines); err != nil {
 		return "", err
 	}
-	if err := s.keepsPrice(id, values["subAgentModel"]); err != nil {
+	if err := cmp.Or(s.leaveChat(values), s.keepsPrice(id, values["subAgentModel"])); err != nil {
 		return "", err
 	}
 	v, err := s.loops.Report(id, ops.Progress{

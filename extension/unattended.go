@@ -42,7 +42,7 @@ func (s *Session) Fire(ctx context.Context, id string, force bool) error {
 	case v.Status == ops.Broken:
 		return fmt.Errorf("loop #%s is broken: %s; edit or delete it", v.ID, v.StatusReason)
 	case v.InChat() && s.unattended:
-		return ops.NeedsChat(v)
+		return ops.NeedsChat(v, false)
 	case len(v.Unapproved) > 0:
 		return fmt.Errorf("loop #%s would run %s; if you agree, run `%s` first", v.ID, text.Brief(v.Unapproved[0].String(), 200), v.AllowCommand())
 	case v.Running():

@@ -45,6 +45,8 @@ type Loop struct {
 	AutoTask    bool    `json:"autoTask,omitempty"`
 	TaskBacklog bool    `json:"taskBacklog,omitempty"`
 	Dynamic     Dynamic `json:"dynamic,omitzero"`
+	// DuringRun has files that change during the loop's own run trigger it too.
+	DuringRun bool `json:"duringRun,omitempty"`
 
 	// Isolation says where the prompt runs. Empty means [InProcess].
 	Isolation       Isolation `json:"isolation,omitempty"`
@@ -104,6 +106,8 @@ type Loop struct {
 	Summary string `json:"summary,omitempty"`
 	// CancelIter asks the owner to stop the run with that number.
 	CancelIter int `json:"cancelIter,omitempty"`
+	// FireAsked asks the owner for one run outside the trigger. A new owner drops it.
+	FireAsked bool `json:"fireAsked,omitempty"`
 	// RecentFires holds the start times that count against MaxPerHour.
 	RecentFires []Millis `json:"recentFires,omitempty"`
 	// Owner is the process that fires the loop, for as long as that process lives.

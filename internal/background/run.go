@@ -62,7 +62,7 @@ func (r *run) carry(ctx context.Context) (result engine.Result) {
 // prepare sets the job up, and puts what is known of it on record.
 func (r *run) prepare(ctx context.Context) (runner subagent.Runner, err error) {
 	l := r.Loop
-	r.job = subagent.Job{Dir: r.Dir, Env: r.Env, Prompt: r.Data}
+	r.job = subagent.Job{Dir: r.Dir, Env: r.Variables(), Prompt: r.Data}
 	if r.job.Folder, err = r.Store.NewFolder(r.Run); err != nil {
 		return nil, err
 	}

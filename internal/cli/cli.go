@@ -58,7 +58,7 @@ func Main(args []string) int {
 
 // usersOnly are the commands by which a child could spend outside its budget.
 var usersOnly = []string{
-	"create", "edit", "resume", "allow", "import", "shared adopt", "detach", "fire", "mcp", "daemon", "daemon start", "service install",
+	"create", "edit", "resume", "allow", "import", "shared adopt", "detach", "fire", "mcp", "daemon", "daemon start",
 	"loomi run", "loomi schedule", "loomi start", "loomi restart", "loomi web", "loomi serve", "loomi config set",
 	"service install", "service uninstall",
 }

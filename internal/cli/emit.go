@@ -42,7 +42,7 @@ func (a *app) emit() *cobra.Command {
 			// That is no failure: a git hook must not stop a commit because pi is closed.
 			if near := text.Nearest(name, wanted); sessions == 0 {
 				say(fmt.Sprintf("nobody was listening for %s in %s; %s", name, dir, map[bool]string{
-					true: "did you mean " + near + "?", false: "a running session needs a loop on `event " + name + "`",
+					true: "did you mean " + near + "?", false: "a session in that folder needs a loop on `event " + name + "`; -C names another folder",
 				}[near != ""]))
 				return a.print(map[string]any{"event": name, "sessions": 0})
 			}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pi-loop/pi-loop/internal/daemon"
 	"github.com/pi-loop/pi-loop/internal/ops"
 	"github.com/pi-loop/pi-loop/internal/service"
 	"github.com/pi-loop/pi-loop/internal/webhook"
@@ -35,6 +36,9 @@ func (a *app) installService() *cobra.Command {
 				return ops.InputError{Err: err}
 			}
 			args = append(args, "--listen="+*listen)
+		}
+		if err := daemon.Targets(*notify).Check(); err != nil {
+			return ops.InputError{Err: err}
 		}
 		for _, target := range *notify {
 			args = append(args, "--notify="+target)

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -27,17 +26,10 @@ func (a *app) top() *cobra.Command {
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
 			return a.withLoops(func(s *ops.Service, _ []string) error {
-				return dashboard.Run(ctx, dashboard.Config{Loops: s, Fire: fireFromTop})
+				return dashboard.Run(ctx, dashboard.Config{Loops: s, Fire: func(v ops.View) error { return s.RequestFire(v.ID) }})
 			})(cmd, args)
 		},
 	}
-}
-
-func fireFromTop(v ops.View) error {
-	if v.Owner.Token == "" {
-		return fmt.Errorf("no open session runs loop #%s; open pi in this project, and type /loop-fire %[1]s", v.ID)
-	}
-	return fmt.Errorf("loop #%s fires only from inside a session; type /loop-fire %[1]s in pi", v.ID)
 }
 
 func hasScreen() bool {

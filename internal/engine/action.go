@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/pi-loop/pi-loop/internal/text"
@@ -37,8 +38,22 @@ type Fire struct {
 	Meter *Meter
 	// Edits must hear when the run could be changing the project's files.
 	Edits *Edits
-	// Task, unless it is nil, gives the lines about the run's task. Call it only from the run.
-	Task func() []string
+	// Task, unless it is nil, gives the run's task. Call it only from the run.
+	Task func() Task
+}
+
+// A Task is told to a model in Lines, and to a command as JSON.
+type Task struct {
+	Lines []string
+	JSON  []byte
+}
+
+// Variables returns Env with the run's task.
+func (f Fire) Variables() []string {
+	if f.Task == nil {
+		return f.Env
+	}
+	return append(slices.Clip(f.Env), "PI_LOOP_TASK="+text.Clip(string(f.Task().JSON), maxEventVariable))
 }
 
 // maxPayload is how many bytes of an event a model sees.
@@ -48,7 +63,7 @@ const maxPayload = 2000
 // its task.
 func (f Fire) Attachments() (list []string) {
 	if f.Task != nil {
-		list = f.Task()
+		list = slices.Clone(f.Task().Lines)
 	}
 	if payload := string(f.Event.Payload); payload != "" && payload != "null" {
 		// With "<" escaped first, as JSON allows, marking cannot make it longer.

@@ -62,6 +62,21 @@ func TestAPayloadOverTheLimitIsRefusedOnce(t *testing.T) {
 	})
 }
 
+func TestARequestReachesTheOwnerOnce(t *testing.T) {
+	inWorld(t, func(w *world) {
+		s := w.session(nil)
+		s.create("1h look")
+		outside := &ops.Service{Dir: w.dir, Store: w.store, Now: w.now}
+		equal(t, "request", outside.RequestFire("1"), nil)
+		w.pass(time.Minute)
+		s.firedAt("00:00:00")
+		equal(t, "cause", s.history("1")[0].Cause, loop.ByHand)
+		if s.close(); outside.RequestFire("1") == nil {
+			t.Error("a request to nobody was taken")
+		}
+	})
+}
+
 func TestAFollowerInAnotherTerminal(t *testing.T) {
 	inWorld(t, func(w *world) {
 		first, second := w.session(nil), w.session(nil)

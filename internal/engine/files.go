@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/pi-loop/pi-loop/internal/glob"
 	"github.com/pi-loop/pi-loop/internal/jsonfile"
 	"github.com/pi-loop/pi-loop/internal/telemetry"
+	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/internal/watch"
 	"github.com/pi-loop/pi-loop/loop"
 )
@@ -105,8 +107,13 @@ func (e *Engine) filesChanged(changes []watch.Change) {
 		var paths []string
 		for _, c := range changes {
 			payload := func() []byte { return slices.Concat([]byte(`{"path":`), quoted(c.Path), []byte("}")) }
-			if glob.Match(pattern, c.Path) && filter.MatchesLine(c.Path, payload) && !to.edits.made(e.Dir, c) {
+			switch id := to.loop.ID; {
+			case !glob.Match(pattern, c.Path) || !filter.MatchesLine(c.Path, payload):
+			case !to.edits.made(e.Dir, c):
 				paths = append(paths, c.Path)
+			case !to.loop.InChat():
+				e.WarnOnce("own edits "+id, fmt.Sprintf("%s changed while loop #%s ran, which counts as its own edit and does not fire it. "+
+					"If it writes no such file, use /loop edit %[2]s --during-run.", text.Quote(c.Path), id))
 			}
 		}
 		e.collect(to.loop, "paths", paths, quoted)

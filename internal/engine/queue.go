@@ -49,7 +49,11 @@ func (a *armed) eventReady(now time.Time) time.Time {
 	if p.events == 0 {
 		return time.Time{}
 	}
-	ready := a.firedAt.Add(time.Duration(a.loop.Trigger.DebounceMs) * time.Millisecond)
+	pause := time.Duration(a.loop.Trigger.DebounceMs) * time.Millisecond
+	if a.loop.LastRun.Status == loop.Skipped && p.events > 1 { // the hourly limit does not count what a gate skips
+		pause = max(pause, time.Second)
+	}
+	ready := a.firedAt.Add(pause)
 	switch {
 	case a.firedAt.After(now) || p.first.After(now): // the clock went back
 		return now

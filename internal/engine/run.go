@@ -85,7 +85,7 @@ func (e *Engine) start(action Action, id string, now time.Time) error {
 		return nil
 	}
 	delete(e.manual, id)
-	if a != nil && watchesFiles(a.loop.Trigger.Listens()) {
+	if a != nil && watchesFiles(a.loop.Trigger.Listens()) && !a.loop.DuringRun {
 		c.Edits = a.edits
 	}
 	if a != nil && c.Run.Cause != loop.ByHand {

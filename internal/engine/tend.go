@@ -44,9 +44,9 @@ func (e *Engine) tendAll(now time.Time) error {
 	// A loop gets one change in a transaction, since the store takes one record for each.
 	for changed := true; changed; {
 		var notices []string
-		var orphans []loop.Loop
+		var orphans, asked []loop.Loop
 		err := e.Store.Update(func(tx *store.Tx) error {
-			changed, notices, orphans, entries = false, nil, nil, tx.Entries()
+			changed, notices, orphans, asked, entries = false, nil, nil, nil, tx.Entries()
 			alive := e.Store.Census()
 			for _, entry := range entries {
 				if Broken(entry) != nil {
@@ -60,6 +60,9 @@ func (e *Engine) tendAll(now time.Time) error {
 					}
 					if entry.Running() && !l.Running() {
 						orphans = append(orphans, l)
+					}
+					if e.owns(entry.Loop) && entry.FireAsked && !l.FireAsked {
+						asked = append(asked, l)
 					}
 					if err := tx.Put(l); err != nil {
 						return err
@@ -78,6 +81,9 @@ func (e *Engine) tendAll(now time.Time) error {
 		}
 		for _, notice := range notices {
 			e.notify(notice)
+		}
+		for _, l := range asked {
+			e.manual[l.ID] = request{loop: l, at: now}
 		}
 		e.report.Finished = append(e.report.Finished, orphans...)
 		clear(e.seize)
@@ -112,7 +118,10 @@ func (e *Engine) tend(l *loop.Loop, bound bool, alive func(loop.Owner) bool, now
 		l.Owner = loop.Owner{}
 		return "", true
 	case bound && active && !e.owns(*l) && e.me.Token != "" && (e.seize[l.ID] || !alive(l.Owner)):
-		l.Owner = e.me
+		l.Owner, l.FireAsked = e.me, false
+		return "", true
+	case e.owns(*l) && l.FireAsked:
+		l.FireAsked = false
 		return "", true
 	case (bound || requested) && l.Running() && e.running[l.ID] == nil && (l.ActiveRun.Owner == e.me || !alive(l.ActiveRun.Owner)):
 		*l = finish(*l, Orphan(l.ActiveRun), now)

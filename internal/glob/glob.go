@@ -31,6 +31,8 @@ func Check(glob string) error {
 		fault = `has an unpaired bracket or brace, or ends in \; complete it, or put \ before a character that is meant literally`
 	case strings.Count(glob, "{") > maxGroups:
 		fault = fmt.Sprintf("has more than %d {…} groups; use a wildcard in place of some", maxGroups)
+	case strings.Contains(glob, ",*") && !strings.Contains(glob, "{"):
+		fault = "lists several; put them in braces, as in {*.go,*.ts}"
 	case glob[0] == '!':
 		fault = `cannot exclude files; name those to watch, or write \! for a name that starts with !`
 	case slices.Contains(strings.FieldsFunc(glob, func(r rune) bool { return strings.ContainsRune("/{,}", r) }), ".."):

@@ -160,3 +160,9 @@ func (r CostReport) String() string {
 		text.Cost(r.Total.KnownUSD, r.Total.Partial()), text.Count(r.Total.Runs, "run"), text.Count(r.Total.Saved, "model call"),
 		text.Cost(r.ForecastUSD, r.Total.Partial()))
 }
+
+// SpentToday is the project's known spend, in dollars.
+func (s *Service) SpentToday() float64 {
+	day, _ := s.Ledger.On(ledger.Date(s.Now())) // Cost says what is wrong
+	return day.Total().KnownUSD
+}

@@ -84,9 +84,9 @@ func (s *Service) handOver(l loop.Loop, allowed bool) error {
 // ErrNeedsChat is wrapped by the error for a loop whose prompt is a turn in a chat.
 var ErrNeedsChat = errors.New("runs in the chat")
 
-// NeedsChat returns that error for a loop, with the way to change it.
-func NeedsChat(v View) error {
-	edit := map[bool]string{true: "/loop edit", false: "pi-loop edit"}[v.inSession]
+// NeedsChat returns that error for a loop, with the way to change it from a chat or from a shell.
+func NeedsChat(v View, inChat bool) error {
+	edit := map[bool]string{true: "/loop edit", false: "pi-loop edit"}[inChat]
 	return fmt.Errorf("loop #%s %w, so it needs an open pi; make it a sub-agent loop with `%s %[1]s --subagent`", v.ID, ErrNeedsChat, edit)
 }
 
@@ -103,7 +103,7 @@ func (s *Service) Detach(id string) (View, error) {
 	case v.Status == Broken:
 		return v, fmt.Errorf("loop #%s is broken: %s; mend it first", v.ID, v.StatusReason)
 	case v.InChat():
-		return v, NeedsChat(v)
+		return v, NeedsChat(v, v.inSession)
 	}
 	if err := s.handOver(v.Loop, true); err != nil {
 		return v, err

@@ -110,6 +110,7 @@ var options = []Option{
 	choiceOption("priority", "priority", "order of waiting fires; critical steers a running turn (default normal)",
 		func(l *loop.Loop) *loop.Priority { return &l.Priority }, loop.Defer, loop.Normal, loop.Urgent, loop.Critical),
 	limit(forPrompts(switchOption("readOnly", "read-only", "block every tool that could change something", func(l *loop.Loop) *bool { return &l.ReadOnly }))),
+	onFiles(flagOnly(switchOption("duringRun", "during-run", "files that change during a run fire it again, for a loop that writes none", func(l *loop.Loop) *bool { return &l.DuringRun }))),
 	switchOption("autoTask", "auto-task", "keep a task for each fire", func(l *loop.Loop) *bool { return &l.AutoTask }),
 	switchOption("taskBacklog", "task-backlog", "on the event tasks:created: work through the pending tasks, then complete", func(l *loop.Loop) *bool { return &l.TaskBacklog }),
 

@@ -40,6 +40,13 @@ func (s *Service) Promote(id string) (View, error) {
 	if err := errors.Join(err1, err2); err != nil {
 		return View{}, err
 	}
+	others, _ := s.views(func(e store.Entry) bool {
+		upstream, _, _ := e.Trigger.Listens().After()
+		return upstream == v.ID && !e.Status.Ended()
+	})
+	if len(others) > 0 {
+		return View{}, fmt.Errorf("loop #%s follows #%s, and would never fire again; change its trigger first, or share both with `pi-loop export`", others[0].ID, v.ID)
+	}
 	l, err := s.fromDefinition(values, s.Now())
 	if err != nil {
 		return View{}, fmt.Errorf("loop #%s cannot start afresh: %w", v.ID, err)

@@ -44,6 +44,27 @@ func (s *Service) Cancel(id string) (View, error) {
 	})
 }
 
+// RequestFire asks whichever process owns a loop to run it once now.
+func (s *Service) RequestFire(id string) error {
+	v, err := s.Get(id)
+	if err == nil && len(v.Unapproved) > 0 {
+		return fmt.Errorf("loop #%s waits for your approval; allow it first", v.ID)
+	}
+	_, err = s.change(id, func(_ *store.Tx, l *loop.Loop, _ time.Time) error {
+		switch reason := engine.Exhausted(*l); {
+		case !s.Store.Alive(l.Owner) && l.InChat():
+			return fmt.Errorf("no open session runs loop #%s; type /loop-fire %[1]s in pi", l.ID)
+		case !s.Store.Alive(l.Owner):
+			return fmt.Errorf("nothing runs loop #%s at present; `pi-loop fire %[1]s` runs it once", l.ID)
+		case reason != "" || v.Hold.Until != 0:
+			return fmt.Errorf("loop #%s cannot fire: %s; raise the limit first", l.ID, cmp.Or(reason, v.Hold.Reason))
+		}
+		l.FireAsked = true
+		return nil
+	})
+	return err
+}
+
 // Resume makes a loop active, and binds it if there is a session. Only the user's resume renews an expired loop,
 // clears the hourly count, and takes the loop from another terminal or the daemon.
 func (s *Service) Resume(id string, by loop.Actor) (View, error) {

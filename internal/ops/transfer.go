@@ -48,7 +48,8 @@ func (e entry) upstream() (name string, with func(string) Values) {
 	}
 }
 
-// Export returns the definitions of these loops as YAML, or with no ids, of all that have not ended.
+// Export returns the definitions of these loops as YAML, or with no ids, of all that have not ended. Each
+// loop keeps the name that it has in the file, so that the file can update it, here and wherever it was imported.
 func (s *Service) Export(ids []string) ([]byte, error) {
 	views, err := s.views(func(store.Entry) bool { return len(ids) == 0 })
 	views = slices.DeleteFunc(views, func(v View) bool { return v.Status.Ended() })
@@ -63,7 +64,7 @@ func (s *Service) Export(ids []string) ([]byte, error) {
 	}
 	names, taken := map[string]string{}, map[string]bool{}
 	for _, v := range views {
-		base := cmp.Or(v.Imported.Name, slug(v.Title()))
+		base := cmp.Or(v.Imported.Name, fmt.Sprintf("%s-%.2x", slug(v.Title()), sha256.Sum256([]byte(v.Key()))))
 		name := base
 		for n := 2; taken[name]; n++ {
 			name = fmt.Sprint(base, "-", n)
@@ -71,18 +72,32 @@ func (s *Service) Export(ids []string) ([]byte, error) {
 		names[v.ID], taken[name] = name, true
 	}
 	var entries []entry
+	origins := map[string]loop.Imported{}
 	for _, v := range views {
 		e := entry{name: names[v.ID], values: definitionOf(v.Loop)}
+		origins[v.ID] = loop.Imported{Name: e.name, Digest: e.digest()}
 		switch id, _, follows := v.Trigger.Listens().After(); {
 		case v.Status == Broken:
 			return nil, fmt.Errorf("loop #%s is broken: %s; mend it, or name the others", v.ID, v.StatusReason)
 		case follows && names[id] == "":
-			return nil, fmt.Errorf("loop #%s follows #%s; name both", v.ID, id)
+			return nil, fmt.Errorf("loop #%s follows #%s, which is not among those to export; name both, or neither", v.ID, id)
 		case follows:
 			_, with := e.upstream()
 			e.values = with(names[id])
 		}
 		entries = append(entries, e)
+	}
+	err = s.Store.Update(func(tx *store.Tx) (err error) {
+		for id, origin := range origins {
+			if e, ok := tx.Get(id); ok && e.Imported != origin {
+				e.Imported = origin
+				err = errors.Join(err, tx.Put(e.Loop))
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
 	return encodeEntries(entries)
 }
@@ -187,7 +202,7 @@ func (m *importing) store(e entry, values Values) (id, outcome string, err error
 	if same, ok := m.find(func(l loop.Loop) bool { return l.Imported == origin }); ok {
 		return same.ID, "unchanged", nil
 	}
-	// The loop that an entry was exported from has no such mark. Its one time may have passed since, too.
+	// A loop that was typed here has no such mark. Its one time may have passed since, too.
 	exported := func(like Values) func(loop.Loop) bool {
 		return func(l loop.Loop) bool { return l.Imported.Name == "" && maps.Equal(definitionOf(l), like) }
 	}

@@ -65,6 +65,20 @@ func TestAnExportComesBackTheSame(t *testing.T) {
 	}
 }
 
+func TestANameOutlastsEditsOnBothSides(t *testing.T) {
+	alice, bob := service(t), service(t)
+	_, _ = create(alice, "1h run the tests and fix the backend")
+	_, _ = create(alice, "1h run the tests and fix the frontend")
+	imported(bob, exported(t, alice))
+	_, _ = alice.Delete("1")
+	_, _ = alice.Edit("2", ops.Values{"prompt": "mend the frontend"}, loop.User)
+	forBob := imported(bob, exported(t, alice))
+	forAlice := imported(alice, strings.Replace(exported(t, alice), "1h", "2h", 1))
+	if forBob != "2 updated" || forAlice != "2 updated" {
+		t.Errorf("got %s and %s", forBob, forAlice)
+	}
+}
+
 func TestAnyPromptSurvivesTheFile(t *testing.T) {
 	parts := []string{"a", "no", "007", "1e3", " ", "  ", "\n", "\n\n", "\t", "\r", ":", ": ", "#", " #", "- ", "---", "...", `"`, "'", `\`, "|", ">", "*", "&", "!", "{", "[", "é", "日本", "\x1b", "\u2028", "\u00a0", "😀", "%", "~", "\ufeff"}
 	random := rand.New(rand.NewPCG(1, 2))
@@ -109,7 +123,7 @@ func TestOneBadLoopImportsNothing(t *testing.T) {
 	for rest, want := range map[string]string{
 		"  - {name: bad, trigger: 5 fortnights, prompt: p}": "line 3: loop 2 (bad)", "  - {trigger: 5m, promt: p}": `unknown key "promt"`,
 		"  - {trigger: 'after:gone', prompt: p}": "no loop in the file", "  - {name: a, trigger: 'after:a', prompt: p}": "cycle",
-		"  - {trigger: 'file:[', prompt: p}": "unpaired bracket", "  - &a {trigger: 5m}": "anchors", "  - trigger: 5m\n    prompt: a: b: c": "line 4",
+		"  - {trigger: 'file:[', prompt: p}": "unpaired bracket", "  - {trigger: 'file:*.go,*.ts', prompt: p}": "braces", "  - &a {trigger: 5m}": "anchors", "  - trigger: 5m\n    prompt: a: b: c": "line 4",
 		"version: 2": "upgrade pi-loop", "  - " + strings.Repeat("[", 100000): "nested", "  " + strings.Repeat("- ", 100000): "nested", strings.Repeat("#", 2<<20): "1 MB",
 	} {
 		s := service(t)

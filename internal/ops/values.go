@@ -24,6 +24,14 @@ func outsideChat(o Option) Option {
 	return o
 }
 
+func onFiles(o Option) Option {
+	o.needs, o.fits = "a loop on file:GLOB", func(l loop.Loop) bool {
+		_, watches := l.Trigger.Listens().Glob()
+		return watches
+	}
+	return o
+}
+
 func forModels(o Option) Option {
 	o.fits, o.needs = loop.Loop.UsesModel, "a loop that calls a model"
 	return o

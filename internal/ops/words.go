@@ -275,9 +275,9 @@ func (v View) Notes() []string {
 	}
 	switch owned := v.Owner.Token != ""; {
 	case v.noDaemon:
-		notes = append(notes, "It is bound to the daemon, and none is running; start one with `pi-loop daemon start`.")
+		notes = append(notes, v.forDaemon()+", and none is running; start one with `pi-loop daemon start`.")
 	case v.Detached:
-		notes = append(notes, "It is bound to the daemon, which is running.")
+		notes = append(notes, v.forDaemon()+", which is running.")
 	case v.Armed && v.Running() && v.ActiveRun.Owner != v.me:
 		notes = append(notes, fmt.Sprintf("It waits for a run in another terminal (process %d) to finish.", v.ActiveRun.Owner.PID))
 	case owned && v.inSession && !v.Armed:
@@ -288,6 +288,10 @@ func (v View) Notes() []string {
 		notes = append(notes, "It fires once this session is open in an interactive pi.")
 	}
 	return slices.DeleteFunc(notes, func(note string) bool { return note == "" })
+}
+
+func (v View) forDaemon() string {
+	return "It is " + map[bool]string{true: "a sub-agent loop, "}[v.InSubAgent()] + "bound to the daemon"
 }
 
 // firesLeft counts the slots before the expiry, up to wanted.

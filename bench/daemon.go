@@ -1,0 +1,152 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/pi-loop/pi-loop/internal/jsonfile"
+	"github.com/pi-loop/pi-loop/internal/ops"
+	"github.com/pi-loop/pi-loop/internal/store"
+	"github.com/pi-loop/pi-loop/loop"
+	"github.com/pi-loop/pi-loop/settings"
+)
+
+// daemonProject makes n loops whose command prints the time, each one apart later than the last. The first is made at
+// the time first.
+func daemonProject(dir string, n int, trigger string, first time.Time, apart time.Duration) (*ops.Service, error) {
+	s := &ops.Service{Dir: dir, Store: store.Project(dir), Daemon: ops.DaemonBindings(dir, settings.Project)}
+	err := errors.Join(os.MkdirAll(store.Dir(dir), 0o700), os.WriteFile(settings.Path(dir), []byte(`{"maxLoops": 250}`), 0o600))
+	for i := 0; i < n && err == nil; i++ {
+		s.Now = func() time.Time { return first.Add(time.Duration(i) * apart) }
+		_, err = s.Create(ops.Values{"trigger": trigger, "exec": "date +%s%N", "missed": "skip"}, loop.User)
+	}
+	s.Now = time.Now
+	return s, err
+}
+
+// ownApprovals keeps the benchmark's approvals out of the user's folder, until restore.
+func ownApprovals(dir string) (restore func()) {
+	before := os.Getenv("XDG_CONFIG_HOME")
+	_ = os.Setenv("XDG_CONFIG_HOME", dir)
+	return func() { _ = os.Setenv("XDG_CONFIG_HOME", before) }
+}
+
+// runDaemon returns the daemon's largest resident memory, and the processor time that it used.
+func runDaemon(binary, dir string, lasts time.Duration) (megabytes float64, cpu time.Duration, err error) {
+	cmd := exec.Command(binary, "daemon", "-C", dir)
+	if err := cmd.Start(); err != nil {
+		return 0, 0, err
+	}
+	for end := time.Now().Add(lasts); time.Now().Before(end); time.Sleep(time.Second) {
+		now, _ := resident(cmd.Process.Pid)
+		megabytes = max(megabytes, now)
+	}
+	if err := errors.Join(cmd.Process.Signal(syscall.SIGTERM), cmd.Wait()); err != nil {
+		return 0, 0, err
+	}
+	return megabytes, cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(), nil
+}
+
+func busyDaemon(binary, dir string) error {
+	defer ownApprovals(dir)()
+	for i, c := range []struct {
+		label string
+		loops int
+		apart time.Duration
+	}{{"25 loops, spread", 25, 400 * time.Millisecond}, {"250 loops, spread", 250, 40 * time.Millisecond}, {"250 loops, all at once", 250, 0}} {
+		s, err := daemonProject(filepath.Join(dir, strconv.Itoa(i)), c.loops, "10s", time.Now(), c.apart)
+		if err != nil {
+			return err
+		}
+		megabytes, _, err := runDaemon(binary, s.Dir, 45*time.Second)
+		var claimed, began []time.Duration
+		for id := range c.loops {
+			_, runs, failed := s.History(strconv.Itoa(id + 1))
+			err = errors.Join(err, failed)
+			for _, run := range runs {
+				if nanos, _ := strconv.ParseInt(run.Preview, 10, 64); run.Status == loop.Succeeded {
+					claimed, began = append(claimed, run.StartedAt.Sub(run.ScheduledAt)), append(began, time.Unix(0, nanos).Sub(run.ScheduledAt))
+				}
+			}
+		}
+		if err != nil || len(began) == 0 {
+			return errors.Join(errors.New("no run succeeded"), err)
+		}
+		p99 := func(list []time.Duration) int64 {
+			return slices.Sorted(slices.Values(list))[len(list)*99/100].Milliseconds()
+		}
+		report(c.label, "250 ms, 40 MB", "p99 %d ms to the claim, %d to the command (median %.0f); %d runs, %.1f MB", p99(claimed), p99(began), median(began), len(began), megabytes)
+	}
+	return nil
+}
+
+// idleDaemon takes a short life from a long one, which leaves out the start and the stop.
+func idleDaemon(binary, dir string) error {
+	defer ownApprovals(dir)()
+	for _, n := range []int{25, 250} {
+		s, err := daemonProject(filepath.Join(dir, strconv.Itoa(n)), n, "1d", time.Now(), 0)
+		if err != nil {
+			return err
+		}
+		_, short, err1 := runDaemon(binary, s.Dir, 5*time.Second)
+		megabytes, long, err2 := runDaemon(binary, s.Dir, 65*time.Second)
+		if err := errors.Join(err1, err2); err != nil {
+			return err
+		}
+		report(fmt.Sprintf("%d loops, idle", n), "0.1%", "%.3f%% of a core, %.1f MB", (long-short).Minutes()*100, megabytes)
+	}
+	return nil
+}
+
+func longHistory(binary, dir string) error {
+	defer ownApprovals(dir)()
+	sizes := []int{10, 100_000, 1_000_000}
+	for _, n := range sizes {
+		if err := recordRuns(filepath.Join(dir, strconv.Itoa(n)), n); err != nil {
+			return err
+		}
+	}
+	times := make([][]time.Duration, len(sizes))
+	for round := range 50 + samples { // by then each has its 50 folders
+		for i, n := range sizes {
+			began := time.Now()
+			if out, err := exec.Command(binary, "fire", "1", "-C", filepath.Join(dir, strconv.Itoa(n))).CombinedOutput(); err != nil {
+				return fmt.Errorf("%w: %s", err, out)
+			} else if round >= 50 {
+				times[i] = append(times[i], time.Since(began))
+			}
+		}
+	}
+	for i, n := range sizes[1:] {
+		report(fmt.Sprintf("a fire after %d runs", n), "1.2x", "%.2fx one after 10 (%.1f ms, %.1f ms)", median(times[i+1])/median(times[0]), median(times[i+1]), median(times[0]))
+	}
+	return nil
+}
+
+func recordRuns(dir string, n int) error {
+	s, err := daemonProject(dir, 1, "1d", time.Now(), 0)
+	if err != nil {
+		return err
+	}
+	var lines bytes.Buffer
+	run := loop.Run{SchemaVersion: loop.RunVersion, LoopID: "1", Status: loop.Succeeded, StartedAt: time.Now()}
+	for run.IterID < n {
+		run.IterID++
+		line, _ := jsonfile.Marshal(run) // plain fields always encode
+		lines.Write(append(line, '\n'))
+	}
+	history := filepath.Join(store.Dir(dir), "history")
+	return errors.Join(os.MkdirAll(history, 0o700), os.WriteFile(filepath.Join(history, "1.jsonl"), lines.Bytes(), 0o600), s.Store.Update(func(tx *store.Tx) error {
+		e, _ := tx.Get("1")
+		e.IterCount, e.LastRun = n, run
+		return tx.Put(e.Loop)
+	}))
+}
