@@ -62,11 +62,11 @@ func busyDaemon(binary, dir string) error {
 		loops int
 		apart time.Duration
 	}{{"25 loops, spread", 25, 400 * time.Millisecond}, {"250 loops, spread", 250, 40 * time.Millisecond}, {"250 loops, all at once", 250, 0}} {
-		s, err := daemonProject(filepath.Join(dir, strconv.Itoa(i)), c.loops, "10s", time.Now(), c.apart)
+		s, err := daemonProject(filepath.Join(dir, strconv.Itoa(i)), c.loops, "10s", time.Now().Add(-10*time.Second), c.apart)
 		if err != nil {
 			return err
 		}
-		megabytes, _, err := runDaemon(binary, s.Dir, 45*time.Second)
+		megabytes, _, err := runDaemon(binary, s.Dir, 35*time.Second)
 		var claimed, began []time.Duration
 		for id := range c.loops {
 			_, runs, failed := s.History(strconv.Itoa(id + 1))

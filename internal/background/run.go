@@ -152,7 +152,7 @@ func (r *run) use(u loop.Usage) bool {
 func (r *run) conclude(ctx context.Context, ended subagent.Result) engine.Result {
 	path, err := filepath.Join(r.job.Folder, "result.md"), ended.Err
 	saveErr := os.WriteFile(path, []byte(ended.Answer+"\n"), 0o600)
-	_ = r.Meter.Note(func(run *loop.Run) { // what cannot be saved now is saved with the result
+	r.Meter.Amend(func(run *loop.Run) {
 		run.ExitCode = &ended.ExitCode
 		if signal, ok := map[int]string{128 + 9: "SIGKILL", 128 + 15: "SIGTERM"}[ended.ExitCode]; ok {
 			run.ExitCode, run.ProcessSignal = nil, &signal

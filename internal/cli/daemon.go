@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -63,6 +64,7 @@ func (a *app) daemon() *cobra.Command {
 			if c.Log = slog.New(slog.NewTextHandler(os.Stderr, nil)); a.json {
 				c.Log = slog.New(slog.NewJSONHandler(os.Stderr, nil))
 			}
+			debug.SetGCPercent(50) // it runs for months, and most of its heap is copies of the store that die at once
 			return daemon.Run(ctx, c)
 		})
 	cmd.AddCommand(

@@ -53,10 +53,7 @@ func (in *intake) accept(d webhook.Delivery) (r webhook.Receipt, err error) {
 	}
 	defer in.wake()
 	err = in.loops.Store.Update(func(tx *store.Tx) (err error) {
-		r.Loops, err = engine.Enqueue(tx, in.loops.Now(), func() []byte { return d.Payload }, func(l *loop.Loop) bool {
-			l.Delivery = id
-			return l.Trigger.Listens().Source == d.Name
-		})
+		r.Loops, err = engine.Enqueue(tx, in.loops.Now(), id, func() []byte { return d.Payload }, func(on loop.EventSource) bool { return on.Source == d.Name })
 		return err
 	})
 	return r, err

@@ -13,8 +13,8 @@ import (
 // that records the run, so it reaches any terminal, once, whatever crashes.
 func (e *Engine) tellFollowers(tx *store.Tx, l loop.Loop, now time.Time) error {
 	run := l.LastRun
-	_, err := Enqueue(tx, now, func() []byte { return summary(run) }, func(follower *loop.Loop) bool {
-		id, outcome, _ := follower.Trigger.Listens().After()
+	_, err := Enqueue(tx, now, "", func() []byte { return summary(run) }, func(on loop.EventSource) bool {
+		id, outcome, _ := on.After()
 		return id == l.ID && endedAs(run.Status, outcome)
 	})
 	return err

@@ -140,8 +140,18 @@ func (m *Meter) DollarsLeft() (float64, error) {
 func (m *Meter) Note(change func(*loop.Run)) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	change(&m.run)
+	before := m.run
+	if change(&m.run); m.run == before {
+		return nil
+	}
 	return m.save()
+}
+
+// Amend is Note for a run that is about to be recorded, which saves it.
+func (m *Meter) Amend(change func(*loop.Run)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	change(&m.run)
 }
 
 func (m *Meter) save() error {

@@ -175,7 +175,9 @@ func pauseRunaway(l loop.Loop, run loop.Run, now time.Time) loop.Loop {
 func (e *Engine) begin(l loop.Loop, run loop.Run, now time.Time) loop.Loop {
 	run = number(&l, run, now)
 	run.Status, run.Owner, run.ScheduledAt = loop.Running, e.me, run.ScheduledAt.UTC()
-	run.CostUSD = new(0.0)
+	if run.CostUSD = new(0.0); l.Exec != "" && !l.Gated() {
+		run.Runner = "exec" // which its action would otherwise save in a second write
+	}
 	l.ActiveRun, l.RunCount, l.CancelIter = run, l.RunCount+1, 0
 	switch run.Cause {
 	case loop.ByHand:

@@ -10,17 +10,18 @@ import (
 )
 
 // Enqueue stores an event on each active loop that wants it, and whose filter it passes, and returns how many those
-// are. wants may change the loop. The event reaches whichever process runs the loop, then or later.
-func Enqueue(tx *store.Tx, now time.Time, payload func() []byte, wants func(*loop.Loop) bool) (n int, err error) {
+// are. delivery identifies it, or is empty. The event reaches whichever process runs the loop, then or later.
+func Enqueue(tx *store.Tx, now time.Time, delivery string, payload func() []byte, wants func(loop.EventSource) bool) (n int, err error) {
 	for _, entry := range tx.Entries() {
 		l := entry.Loop
-		if !wants(&l) || l.Status != loop.Active || Broken(entry) != nil || l.PastExpiry(now) {
+		if !wants(l.Trigger.Listens()) || l.Status != loop.Active || Broken(entry) != nil || l.PastExpiry(now) {
 			continue
 		}
 		whole := payload()
 		if !compile(l.Trigger).Matches(whole) || l.Missed == loop.Skip && !tx.Alive(l.Owner) {
 			continue
 		}
+		l.Delivery = cmp.Or(delivery, l.Delivery)
 		l.Queued = loop.Queued{Count: l.Queued.Count + 1, First: cmp.Or(l.Queued.First, loop.At(now)), Last: loop.At(now), Payload: text.Clip(string(whole), maxEventVariable)}
 		if err := tx.Put(l); err != nil {
 			return 0, err

@@ -28,11 +28,12 @@ func (e *Engine) tendAll(now time.Time) error {
 	if e.Daemon != nil && len(bound) > 0 {
 		detached, _ = e.Daemon.IDs() // the daemon reports this fault, and runs nothing
 	}
+	ours, theirs := setOf(bound), setOf(detached)
 	isBound := func(l loop.Loop) bool {
-		if l.InChat() && e.Chatless || !l.InChat() && slices.Contains(detached, l.ID) {
+		if l.InChat() && e.Chatless || !l.InChat() && theirs[l.ID] {
 			return false
 		}
-		return l.Instance() || slices.Contains(bound, l.ID)
+		return l.Instance() || ours[l.ID]
 	}
 	wanted := func(entry store.Entry) bool { return entry.Status == loop.Active && isBound(entry.Loop) }
 	if len(e.manual) > 0 || slices.ContainsFunc(entries, wanted) {
@@ -92,6 +93,14 @@ func (e *Engine) tendAll(now time.Time) error {
 	e.supervise(entries, e.today, now)
 	e.arm(entries, now)
 	return nil
+}
+
+func setOf(ids []string) map[string]bool {
+	set := make(map[string]bool, len(ids))
+	for _, id := range ids {
+		set[id] = true
+	}
+	return set
 }
 
 // enlist also replaces an identity whose lock file was removed, as by `git clean`.

@@ -85,6 +85,27 @@ func ReadBytes(path string) ([]byte, error) {
 	return robustio.ReadFile(path)
 }
 
+// Holds reports whether the file has exactly this content. Unlike reading it, that takes no memory.
+func Holds(path string, data []byte) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() != int64(len(data)) {
+		return false
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	var buf [32 << 10]byte
+	for {
+		n, err := f.Read(buf[:])
+		if !bytes.HasPrefix(data, buf[:n]) {
+			return false
+		} else if data = data[n:]; err != nil {
+			return errors.Is(err, io.EOF) && len(data) == 0
+		}
+	}
+}
+
 // OpenAppend opens a log, and creates it if need be. It follows no link out of the file's folder.
 func OpenAppend(path string) (*os.File, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {

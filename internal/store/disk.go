@@ -42,8 +42,9 @@ type disk struct {
 	borrowedDir bool
 }
 
-func (d disk) name() string          { return d.file }
-func (d disk) read() ([]byte, error) { return jsonfile.ReadBytes(d.file) }
+func (d disk) name() string           { return d.file }
+func (d disk) read() ([]byte, error)  { return jsonfile.ReadBytes(d.file) }
+func (d disk) holds(data []byte) bool { return jsonfile.Holds(d.file, data) }
 
 // spares ends with the copy that the TypeScript extension kept.
 func (d disk) spares() []string { return []string{d.file + ".last-good", d.file + ".prev"} }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -32,7 +33,7 @@ func (e Entry) JSON() json.RawMessage { return e.raw }
 
 func (e Entry) with(l loop.Loop) (Entry, error) {
 	raw, err := jsonfile.Overlay(e.raw, e.Loop, l)
-	return Entry{Loop: l, raw: raw}, err
+	return Entry{Loop: l, raw: laidOut(raw)}, err
 }
 
 // A document is one content of the loops file. It does not change once it is shared.
@@ -145,24 +146,38 @@ func oneOf[T ~string](field string, value T, allowed ...T) error {
 	return fmt.Errorf("unknown %s %s", field, text.Quote(string(value)))
 }
 
-// encode sets data from the other fields.
+// entryIndent is how far an entry stands in the file.
+const entryIndent = "    "
+
+// laidOut returns an entry's JSON as the file has it.
+func laidOut(raw []byte) []byte {
+	var buf bytes.Buffer
+	if bytes.HasPrefix(raw, []byte("{\n"+entryIndent+`  "`)) || json.Indent(&buf, raw, entryIndent, "  ") != nil {
+		return raw
+	}
+	return buf.Bytes()
+}
+
+// encode sets data from the other fields. It only copies the entries that have not changed, since a busy daemon
+// commits many times a second.
 func (d *document) encode() error {
 	d.version = version
-	data := fmt.Appendf(nil, `{"version":%d,"nextId":%d,"loops":[`, d.version, d.nextID)
+	data := fmt.Appendf(make([]byte, 0, len(d.data)+2048), "{\n  \"version\": %d,\n  \"nextId\": %d,\n  \"loops\": [", d.version, d.nextID)
 	for i, e := range d.entries {
 		if i > 0 {
 			data = append(data, ',')
 		}
-		data = append(data, e.raw...)
+		data = append(append(data, "\n"+entryIndent...), laidOut(e.raw)...)
 	}
-	data = append(data, ']')
+	data = append(data, "\n  ]"...)
+	if len(d.unknown) == 0 {
+		d.data = append(data, "\n}\n"...)
+		return nil
+	}
 	unknown, err := jsonfile.Marshal(d.unknown)
-	if err != nil {
-		return err
+	if err == nil {
+		unknown, err = jsonfile.Indent(unknown)
 	}
-	if len(d.unknown) > 0 {
-		data = append(append(data, ','), unknown[1:len(unknown)-1]...)
-	}
-	d.data, err = jsonfile.Indent(append(data, '}'))
+	d.data = append(append(data, ','), bytes.TrimPrefix(unknown, []byte("{"))...)
 	return err
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"os"
@@ -105,4 +106,9 @@ func (m *memory) hold(token string) (func(), error) {
 func (m *memory) held(token string) bool {
 	_, ok := m.tokens.Load(token)
 	return ok
+}
+
+func (m *memory) holds(data []byte) bool {
+	stored, err := m.read()
+	return err == nil && bytes.Equal(stored, data)
 }

@@ -22,6 +22,8 @@ type medium interface {
 	name() string
 	// read fails with fs.ErrNotExist until the first write.
 	read() ([]byte, error)
+	// holds reports whether read would return data.
+	holds(data []byte) bool
 	// lock keeps other processes out.
 	lock() (unlock func(), err error)
 	write(data []byte) error
@@ -52,8 +54,9 @@ type Store struct {
 
 	writing sync.Mutex // queues this process's writers, which would otherwise poll the file lock
 
-	mu     sync.Mutex
-	cached *document
+	mu sync.Mutex
+	// cached is the content that was last seen, and next the one that is being written.
+	cached, next *document
 }
 
 // Name is the path of the loops file, or "memory".
@@ -70,6 +73,12 @@ func (s *Store) Load() ([]Entry, error) {
 
 // load compares content, not modification times, which are too coarse to tell two quick writes apart.
 func (s *Store) load() (*document, error) {
+	s.mu.Lock()
+	cached := s.cached
+	s.mu.Unlock()
+	if cached != nil && s.medium.holds(cached.data) {
+		return cached, nil
+	}
 	data, err := s.medium.read()
 	if errors.Is(err, fs.ErrNotExist) {
 		return &document{version: version, nextID: 1}, nil
@@ -78,7 +87,9 @@ func (s *Store) load() (*document, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.cached == nil || !bytes.Equal(s.cached.data, data) {
+	if s.next != nil && bytes.Equal(s.next.data, data) {
+		return s.next, nil
+	} else if s.cached == nil || !bytes.Equal(s.cached.data, data) {
 		doc, err := decode(s.Name(), s.prefix, data)
 		if err != nil {
 			return nil, err
@@ -175,12 +186,9 @@ func (s *Store) commit(tx *Tx) error {
 	if err := doc.encode(); err != nil {
 		return err
 	}
-	if err := s.medium.write(doc.data); err != nil {
+	if err := s.write(doc); err != nil {
 		return err
 	}
-	s.mu.Lock()
-	s.cached = doc
-	s.mu.Unlock()
 
 	// The change stands whatever happens below. A record that cannot be appended now stays in LastRun, and holds up
 	// the commit that would replace it. The history of a deleted loop is never read again.
@@ -194,6 +202,20 @@ func (s *Store) commit(tx *Tx) error {
 		_ = s.medium.forget(id)
 	}
 	return nil
+}
+
+// write spares this process's readers the decoding of what it has just encoded.
+func (s *Store) write(doc *document) error {
+	s.mu.Lock()
+	s.next = doc
+	s.mu.Unlock()
+	err := s.medium.write(doc.data)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.next = nil; err == nil {
+		s.cached = doc
+	}
+	return err
 }
 
 // History returns a loop's runs, oldest first, with the one in progress last.

@@ -15,6 +15,8 @@ type Tx struct {
 	base  *document
 	doc   document
 	dirty bool
+	// private means that nobody else has doc's entries, so they can be changed in place.
+	private bool
 	// instances is the same transaction on the store's second part, if it has one.
 	instances *Tx
 
@@ -24,7 +26,7 @@ type Tx struct {
 
 // Entries returns the loops as they are now. Later changes do not show in the slice.
 func (tx *Tx) Entries() []Entry {
-	if tx.instances == nil || len(tx.instances.doc.entries) == 0 {
+	if tx.private = false; tx.instances == nil || len(tx.instances.doc.entries) == 0 {
 		return tx.doc.entries
 	}
 	return slices.Concat(tx.doc.entries, tx.instances.doc.entries)
@@ -79,8 +81,10 @@ func (tx *Tx) Put(l loop.Loop) error {
 	if l.Running() && l.ActiveRun != old.ActiveRun {
 		tx.changed = append(tx.changed, l.ActiveRun)
 	}
-	tx.doc.entries, tx.dirty = slices.Clone(tx.doc.entries), true
-	tx.doc.entries[i] = changed
+	if !tx.private {
+		tx.doc.entries, tx.private = slices.Clone(tx.doc.entries), true
+	}
+	tx.doc.entries[i], tx.dirty = changed, true
 	return nil
 }
 
