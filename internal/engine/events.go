@@ -117,7 +117,7 @@ func (p *pending) merge(field string, items [][]byte, omitted int) {
 	before := slices.DeleteFunc(slices.Clone(p.items), func(old []byte) bool {
 		return field == "paths" && slices.ContainsFunc(items, func(item []byte) bool { return bytes.Equal(item, old) })
 	})
-	all, room, kept := append(before, items...), maxPayload-50, 0
+	all, room, kept := slices.Concat(before, items), maxPayload-50, 0
 	for _, item := range slices.Backward(all) {
 		if room -= len(item) + 1 + len(`u003c`)*bytes.Count(item, []byte("<")); room < 0 && kept > 0 {
 			break

@@ -40,7 +40,8 @@ func (o *output) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	var lines []string
-	rest := append(o.partial, p...)
+	o.partial = append(o.partial, p...)
+	rest := o.partial
 	for {
 		end := bytes.IndexAny(rest[:min(len(rest), maxLine)], "\r\n")
 		if end < 0 && len(rest) <= maxLine {

@@ -169,15 +169,14 @@ func (d *document) encode() error {
 		}
 		data = append(append(data, "\n"+entryIndent...), laidOut(e.raw)...)
 	}
-	data = append(data, "\n  ]"...)
-	if len(d.unknown) == 0 {
-		d.data = append(data, "\n}\n"...)
-		return nil
+	end := "\n}\n"
+	if len(d.unknown) > 0 {
+		unknown, err := json.MarshalIndent(d.unknown, "", "  ")
+		if err != nil {
+			return err
+		}
+		end = "," + string(unknown[1:]) + "\n"
 	}
-	unknown, err := jsonfile.Marshal(d.unknown)
-	if err == nil {
-		unknown, err = jsonfile.Indent(unknown)
-	}
-	d.data = append(append(data, ','), bytes.TrimPrefix(unknown, []byte("{"))...)
-	return err
+	d.data = fmt.Append(data, "\n  ]", end)
+	return nil
 }
