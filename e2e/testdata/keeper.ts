@@ -13,7 +13,7 @@ export default function keeper(pi: ExtensionAPI): void {
   });
   pi.registerCommand("tasks", { handler: async (_args, ctx) => ctx.ui.notify("the keeper's list") });
   const answers = { ping: {}, createMany: { ids: ["k7"] } };
-  for (const [verb, answer] of Object.entries(process.env["KEEPER"] === "mute" ? {} : answers)) {
+  for (const [verb, answer] of Object.entries(process.env.KEEPER === "mute" ? {} : answers)) {
     pi.events.on(`tasks:rpc:${verb}`, (request) => {
       pi.events.emit(`tasks:rpc:${verb}:reply:${(request as { requestId: string }).requestId}`, answer);
     });
