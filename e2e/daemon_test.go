@@ -104,7 +104,7 @@ func TestALoopGoesToTheDaemonAndBack(t *testing.T) {
 		r.must(c.Quit())
 
 		d := r.daemon("--notify", slack.URL)
-		r.until("its mailbox", func() bool { return strings.Contains(r.cli("emit", "go"), "1 session") })
+		contains(t, r.cli("emit", "go"), "1 session")
 		if run := r.finished("1", 1); run.Status != loop.Succeeded || run.Owner.Session != "daemon" || run.Tokens.Total == 0 {
 			t.Errorf("got %+v", run)
 		}
@@ -112,8 +112,9 @@ func TestALoopGoesToTheDaemonAndBack(t *testing.T) {
 		r.must(err)
 		contains(t, post, `"text":"the disk is \u0026lt;!channel\u0026gt; full"`)
 
+		r.cli("create", "1h", "bound to nobody")
 		c = r.open()
-		contains(t, c.notice("the daemon has made"), "1 run, 1 finding (#1), $")
+		contains(t, c.notice("the daemon has made"), "1 run, 1 finding (#1), $", "none bound")
 		reply, _ := c.use("LoopResume", `{"id":"1"}`)
 		contains(t, reply, "daemon, which is running")
 		c.do("/loop-resume 1")
@@ -153,13 +154,20 @@ func TestAClonedFolderStartsNothing(t *testing.T) {
 	author.cli("create", "1s", "spend money", "--subagent")
 	author.cli("create", "1s", "--exec", "touch ran")
 	r.must(os.CopyFS(r.Project, os.DirFS(author.Project)))
-	r.daemon().logged("waiting for approval")
-	r.cli("create", "1s", "--exec", "true")
-	if r.finished("3", 2); len(r.history("1"))+len(r.history("2")) > 0 {
+	d := r.daemon()
+	d.logged("#1 is due, and waits for `pi-loop allow 1`")
+	d.logged("#2 is due")
+	r.cli("create", "event go", "--exec", "true")
+	contains(t, r.cli("emit", "go"), "1 session")
+	if r.finished("3", 1); len(r.history("1"))+len(r.history("2")) > 0 {
 		t.Fatal("a cloned loop ran")
 	}
 	r.cli("allow", "2")
 	r.until("the allowed loop", func() bool { return r.exists("ran") })
+
+	r.write(".pi/pi-loop-settings.json", `{"loopScope": "shared"}`)
+	d.logged("loopScope has changed")
+	d.logged("stopped")
 }
 
 func TestAWebhookFiresOnceAndSurvivesAKill(t *testing.T) {

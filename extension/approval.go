@@ -89,5 +89,10 @@ func (u user) allow(id string) error {
 }
 
 func (s *Session) approved(l loop.Loop) bool {
-	return len(s.loops.Unapproved(l, s.settings())) == 0 && (s.id != ops.DaemonSession || len(s.loops.UnallowedAlone(l)) == 0)
+	items := s.unapproved(l)
+	if len(items) > 0 && s.unattended { // there is no widget to say so
+		command := ops.View{Loop: l, Unapproved: items}.AllowCommand()
+		s.loops.Engine.WarnOnce(fmt.Sprint(l.ID, items), fmt.Sprintf("Loop #%s is due, and waits for `%s`.", l.ID, command))
+	}
+	return len(items) == 0
 }

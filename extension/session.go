@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -117,8 +118,9 @@ func Attach(host Host, o Options) (*Session, error) {
 		c.Chatless, c.Inputs, s.loops.Daemon = true, s.inputs(), nil
 	} else {
 		c.Daemon = s.loops.Daemon
-		s.mentionDaemon()
-		s.mentionUnbound()
+		if greeting := strings.TrimSpace(s.loops.TakeNews() + "\n" + s.unbound()); greeting != "" { // pi shows only the last of two
+			s.notify(Info, greeting)
+		}
 	}
 	s.loops.Engine = engine.New(c)
 	s.loops.Engine.Start()
@@ -244,17 +246,17 @@ func (s *Session) openLog(debug bool) slog.Handler {
 	return slog.NewTextHandler(file, &slog.HandlerOptions{Level: slog.LevelDebug}).WithAttrs([]slog.Attr{slog.Int("pid", os.Getpid())})
 }
 
-// mentionUnbound tells a fresh session, which arms nothing, that there are loops to bind.
-func (s *Session) mentionUnbound() {
+// unbound tells a fresh session, which arms nothing, that there are loops to bind.
+func (s *Session) unbound() string {
 	views, _ := s.loops.List() // the engine reports a store that cannot be read
 	if views = slices.DeleteFunc(views, func(v ops.View) bool { return v.Detached }); len(views) == 0 || slices.ContainsFunc(views, func(v ops.View) bool { return v.Bound }) {
-		return
+		return ""
 	}
 	stored := text.Count(len(views), "stored loop")
 	if ended := len(views) - len(slices.DeleteFunc(views, func(v ops.View) bool { return v.Status.Ended() })); ended > 0 {
 		stored += fmt.Sprintf(" (%d expired or completed)", ended)
 	}
-	s.notify(Info, "pi-loop: "+stored+", none bound to this session. /loop-resume binds them.")
+	return "pi-loop: " + stored + ", none bound to this session. /loop-resume binds them."
 }
 
 func (s *Session) notify(level Level, message string) { s.host.Notify(level, text.Block(message)) }

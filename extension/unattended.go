@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/pi-loop/pi-loop/internal/ops"
-	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/internal/trust"
 	"github.com/pi-loop/pi-loop/loop"
 	"github.com/pi-loop/pi-loop/settings"
@@ -34,6 +33,7 @@ func (s *Session) Problem() error {
 func (s *Session) Fire(ctx context.Context, id string, force bool) error {
 	v, err := s.loops.Get(id)
 	e := s.loops.Engine
+	v.Unapproved = s.unapproved(v.Loop)
 	switch {
 	case err != nil:
 		return err
@@ -44,7 +44,7 @@ func (s *Session) Fire(ctx context.Context, id string, force bool) error {
 	case v.InChat() && s.unattended:
 		return ops.NeedsChat(v, false)
 	case len(v.Unapproved) > 0:
-		return fmt.Errorf("loop #%s would run %s; if you agree, run `%s` first", v.ID, text.Brief(v.Unapproved[0].String(), 200), v.AllowCommand())
+		return fmt.Errorf("loop #%s is not allowed to run yet; read `pi-loop inspect %[1]s`, then run `%s`", v.ID, v.AllowCommand())
 	case v.Running():
 		s.notify(Info, fmt.Sprintf("Loop #%s is running in process %d; this run waits for that one.", v.ID, v.ActiveRun.Owner.PID))
 	}
@@ -52,7 +52,7 @@ func (s *Session) Fire(ctx context.Context, id string, force bool) error {
 	for err = e.Fire(v.Loop, !force); err == nil && e.Requested(v.ID); {
 		select {
 		case <-ctx.Done():
-			return context.Cause(ctx)
+			return fmt.Errorf("loop #%s was not run to its end: %w", v.ID, context.Cause(ctx))
 		case <-time.After(20 * time.Millisecond):
 			err = s.Problem()
 		}
@@ -68,10 +68,13 @@ func (s *Session) leaveChat(values ops.Values) error {
 	return nil
 }
 
-func (s *Session) mentionDaemon() {
-	if line := s.loops.TakeNews(); line != "" {
-		s.notify(Info, line)
+// unapproved lists what keeps this session from running a loop.
+func (s *Session) unapproved(l loop.Loop) []trust.Item {
+	items := s.loops.Unapproved(l, s.settings())
+	if s.unattended {
+		items = append(items, s.loops.UnallowedAlone(l)...)
 	}
+	return items
 }
 
 func (u user) detach(id string) error {

@@ -112,6 +112,8 @@ type Loop struct {
 	RecentFires []Millis `json:"recentFires,omitempty"`
 	// Owner is the process that fires the loop, for as long as that process lives.
 	Owner Owner `json:"owner,omitzero"`
+	// NextTurn is a process that waits to run the loop by hand. While it lives, no other starts a run.
+	NextTurn Owner `json:"nextTurn,omitzero"`
 	// ActiveRun is claimed and not finished.
 	ActiveRun Run `json:"activeRun,omitzero"`
 	// LastRun is the newest finished record.

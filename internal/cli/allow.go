@@ -28,6 +28,9 @@ func (a *app) allow() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if !v.Detached && !v.InChat() && s.Daemon != nil { // for `pi-loop fire`
+				v.Unapproved = append(v.Unapproved, s.UnallowedAlone(v.Loop)...)
+			}
 			if items = v.OwnUnapproved(); len(v.Unapproved) > len(items) && !*forSettings {
 				say("the project's settings name a program or variables too; see them in `pi-loop inspect " + v.ID + "`, then run `pi-loop allow --settings`")
 			}

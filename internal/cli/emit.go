@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -36,6 +38,10 @@ func (a *app) emit() *cobra.Command {
 				return ops.InputError{Err: err}
 			}
 			sessions, wanted, err := mailbox.Send(store.Dir(dir), mailbox.Event{Name: name, Payload: payload})
+			for tries := 20; sessions == 0 && err == nil && tries > 0 && a.aboutToListen(name); tries-- {
+				time.Sleep(100 * time.Millisecond)
+				sessions, wanted, err = mailbox.Send(store.Dir(dir), mailbox.Event{Name: name, Payload: payload})
+			}
 			if err != nil {
 				return err
 			}
@@ -49,6 +55,16 @@ func (a *app) emit() *cobra.Command {
 			return a.print(map[string]any{"event": name, "sessions": sessions}, fmt.Sprintf("Raised %s in %s.", name, text.Count(sessions, "session")))
 		},
 	}
+}
+
+// aboutToListen reports whether a running session has a loop on name, which it may not have noticed yet.
+func (a *app) aboutToListen(name string) bool {
+	s, _, err := a.open()
+	if err != nil {
+		return false
+	}
+	views, _ := s.List() // a session says what is wrong
+	return slices.ContainsFunc(views, func(v ops.View) bool { return v.Trigger.Listens().Source == name && v.Attended() })
 }
 
 func readPayload(arg string) (payload []byte, err error) {

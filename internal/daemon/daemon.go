@@ -84,13 +84,23 @@ func Run(ctx context.Context, c Config) error {
 		select {
 		case <-ctx.Done():
 		case <-time.After(5 * time.Second):
-			release, err = retake(role, release)
+			if release, err = retake(role, release); c.storeMoved() {
+				err = errors.New("loopScope has changed, so the daemon stops; start it again to run that scope's loops")
+				h.Notify(extension.Warning, err.Error())
+			}
 		}
 	}
 	stop(nil)
 	err = errors.Join(err, session.Close(), <-served)
 	c.Log.Info("stopped")
 	return err
+}
+
+// storeMoved reports whether every other process now means another store. A slip in the settings moves nothing.
+func (c Config) storeMoved() bool {
+	config, warnings := settings.Load(c.Loops.Dir)
+	now, err := ops.OpenStore(c.Loops.Dir, ops.DaemonSession, config.LoopScope)
+	return len(warnings) == 0 && err == nil && now.Name() != c.Loops.Store.Name()
 }
 
 func taken(err error) error {

@@ -39,9 +39,14 @@ type host struct {
 	timer  *time.Timer
 
 	passing sync.Mutex
+	ctx     context.Context
+	giveUp  context.CancelFunc
 }
 
-func newHost(c Config) *host { return &host{Config: c, observe: func(loop.Run) {}} }
+func newHost(c Config) *host {
+	ctx, giveUp := context.WithCancel(context.Background())
+	return &host{Config: c, observe: func(loop.Run) {}, ctx: ctx, giveUp: giveUp}
+}
 
 func (*host) Send(context.Context, extension.Prompt) (<-chan extension.Outcome, error) {
 	return nil, errors.New("there is no chat")
@@ -123,14 +128,16 @@ func (h *host) passOn() {
 		cards = append(cards, alert.Card{Title: fmt.Sprintf("%d more: see pi-loop top", unsaid)})
 	}
 	if len(cards) > 0 {
-		if err := h.Config.Notify.send(h.Loops.Dir, cards); err != nil {
+		if err := h.Config.Notify.send(h.ctx, h.Loops.Dir, cards); err != nil {
 			h.Log.Warn("notification not delivered", "error", err)
 		}
 	}
 }
 
-// close passes on what is left.
+// close passes on what is left, for five seconds at most.
 func (h *host) close() {
+	defer h.giveUp()
+	defer time.AfterFunc(5*time.Second, h.giveUp).Stop()
 	h.mu.Lock()
 	if h.timer != nil {
 		h.timer.Stop()

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/pi-loop/pi-loop/internal/alert"
 )
@@ -26,17 +27,23 @@ func (targets Targets) Check() error {
 	return nil
 }
 
-func (targets Targets) send(project string, cards []alert.Card) (err error) {
-	for _, target := range targets {
-		if !strings.EqualFold(target, desktop) {
-			err = errors.Join(err, alert.Post(context.Background(), target, "pi-loop in "+filepath.Base(project), cards))
-			continue
-		}
-		var lines []string
-		for _, card := range cards {
-			lines = append(lines, strings.TrimSuffix(card.Title+": "+card.Text, ": "))
-		}
-		err = errors.Join(err, alert.Desktop("pi-loop", lines...))
+// send tells all at once, so that one that hangs delays no other.
+func (targets Targets) send(ctx context.Context, project string, cards []alert.Card) error {
+	var lines []string
+	for _, card := range cards {
+		lines = append(lines, strings.TrimSuffix(card.Title+": "+card.Text, ": "))
 	}
-	return err
+	var sending sync.WaitGroup
+	faults := make([]error, len(targets))
+	for i, target := range targets {
+		sending.Go(func() {
+			if strings.EqualFold(target, desktop) {
+				faults[i] = alert.Desktop("pi-loop", lines...)
+			} else {
+				faults[i] = alert.Post(ctx, target, "pi-loop in "+filepath.Base(project), cards)
+			}
+		})
+	}
+	sending.Wait()
+	return errors.Join(faults...)
 }

@@ -9,6 +9,8 @@ import (
 const (
 	// longestDoze bounds the delay of whatever neither a file nor a known time announces.
 	longestDoze = 30 * time.Second
+	// glanceEvery still notices a change within a second. Waking is most of what an idle process costs.
+	glanceEvery = 800 * time.Millisecond
 	// racyFor is longer than a tick of any file system's clock. Within one tick, a second write leaves the same time.
 	racyFor = 2 * time.Second
 )
@@ -50,5 +52,5 @@ func (e *Engine) dozes() (time.Duration, bool) {
 		return 0, false
 	}
 	e.lastStep = now
-	return min(e.doze.until.Sub(e.Now()), pollEvery), true
+	return min(e.doze.until.Sub(e.Now()), glanceEvery), true
 }

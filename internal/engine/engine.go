@@ -198,8 +198,12 @@ func (e *Engine) step() time.Duration {
 		return pollEvery
 	}
 	stamp := e.stamp()
-	e.mailbox.Collect(func(sent mailbox.Event) { e.Event(Event{Name: sent.Name, Payload: sent.Payload}) })
+	var mail []Event
+	e.mailbox.Collect(func(sent mailbox.Event) { mail = append(mail, Event{Name: sent.Name, Payload: sent.Payload}) })
 	report, next := e.advance()
+	for _, event := range mail { // every loop that was made before it was sent is armed by now
+		e.Event(event)
+	}
 	e.doze = doze{stamp, next}
 	e.listen(report.Events)
 	e.Stepped(report)

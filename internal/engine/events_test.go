@@ -77,6 +77,20 @@ func TestARequestReachesTheOwnerOnce(t *testing.T) {
 	})
 }
 
+func TestARunByHandIsNotStarvedByABusyOwner(t *testing.T) {
+	inWorld(t, func(w *world) {
+		owner := w.session(nil)
+		owner.takes = 2100 * time.Millisecond
+		l := owner.create("1s slow").Loop
+		w.pass(1250 * time.Millisecond)
+		other := w.session(nil)
+		equal(t, "request", other.Engine.Fire(l, true), nil)
+		w.pass(5 * time.Second)
+		other.firedAt("00:00:03")
+		equal(t, "the owner's runs", len(owner.fired()), 3)
+	})
+}
+
 func TestAFollowerInAnotherTerminal(t *testing.T) {
 	inWorld(t, func(w *world) {
 		first, second := w.session(nil), w.session(nil)

@@ -48,7 +48,7 @@ func (e *Engine) start(action Action, id string, now time.Time) error {
 	err := e.Store.Update(func(tx *store.Tx) error {
 		claimed, notice, refusal = false, "", ""
 		entry, ok := tx.Get(id)
-		if !ok || Broken(entry) != nil || entry.Running() {
+		if !ok || Broken(entry) != nil || entry.Running() || entry.NextTurn.Token != "" && entry.NextTurn != e.me {
 			return nil
 		}
 		l := entry.Loop
@@ -178,7 +178,7 @@ func (e *Engine) begin(l loop.Loop, run loop.Run, now time.Time) loop.Loop {
 	if run.CostUSD = new(0.0); l.Exec != "" && !l.Gated() {
 		run.Runner = "exec" // which its action would otherwise save in a second write
 	}
-	l.ActiveRun, l.RunCount, l.CancelIter = run, l.RunCount+1, 0
+	l.ActiveRun, l.RunCount, l.CancelIter, l.NextTurn = run, l.RunCount+1, 0, loop.Owner{}
 	switch run.Cause {
 	case loop.ByHand:
 		return l

@@ -89,7 +89,9 @@ func (e *Engine) tendAll(now time.Time) error {
 		e.report.Finished = append(e.report.Finished, orphans...)
 		clear(e.seize)
 	}
-	e.standsBy = slices.ContainsFunc(entries, func(entry store.Entry) bool { return (!e.owns(entry.Loop) || entry.Running()) && wanted(entry) })
+	e.standsBy = slices.ContainsFunc(entries, func(entry store.Entry) bool {
+		return (!e.owns(entry.Loop) || entry.Running() || entry.NextTurn.Token != "") && wanted(entry)
+	})
 	e.supervise(entries, e.today, now)
 	e.arm(entries, now)
 	return nil
@@ -135,6 +137,12 @@ func (e *Engine) tend(l *loop.Loop, bound bool, alive func(loop.Owner) bool, now
 	case (bound || requested) && l.Running() && e.running[l.ID] == nil && (l.ActiveRun.Owner == e.me || !alive(l.ActiveRun.Owner)):
 		*l = finish(*l, Orphan(l.ActiveRun), now)
 		return fmt.Sprintf("Run %d of loop #%s never finished, and is recorded as orphaned.", l.LastRun.IterID, l.ID), true
+	case requested && l.Running() && l.ActiveRun.Owner != e.me && !alive(l.NextTurn):
+		l.NextTurn = e.me // an owner whose runs outlast its interval would win every claim
+		return "", true
+	case l.NextTurn.Token != "" && (l.NextTurn == e.me && !requested || !alive(l.NextTurn)):
+		l.NextTurn = loop.Owner{}
+		return "", true
 	case !e.owns(*l) || !active || l.Running():
 		return "", false
 	case schedule(*l).Stranded(cursor(*l), now):

@@ -47,7 +47,7 @@ func unattended(l loop.Loop) []trust.Item {
 	return trust.OfUnattended(l, strings.Join(words, " "))
 }
 
-// UnallowedAlone is empty if this user has made or allowed l, as it now is, for the daemon.
+// UnallowedAlone is empty if this user has made or allowed l, as it now is, to run with nobody there.
 func (s *Service) UnallowedAlone(l loop.Loop) []trust.Item {
 	return trust.Pending(s.Dir, unattended(l))
 }
@@ -63,7 +63,12 @@ func (s *Service) keepAllowed(before, after loop.Loop) error {
 // place binds a new loop to the session, or without one, if it needs no chat, to the daemon. madeHere says that it
 // did not come from a file or another project.
 func (s *Service) place(l loop.Loop, madeHere bool) (View, error) {
-	if s.Bindings != nil || s.Daemon == nil || l.InChat() {
+	if s.Daemon == nil || l.InChat() || l.Instance() {
+		return s.Bind(l.ID)
+	} else if s.Bindings != nil {
+		if madeHere {
+			_ = trust.Allow(s.Dir, unattended(l)) // or `pi-loop fire` asks for it
+		}
 		return s.Bind(l.ID)
 	}
 	if err := s.handOver(l, madeHere); err != nil {

@@ -84,6 +84,11 @@ func (v View) AllowCommand() string {
 	return command
 }
 
+// Attended reports whether a running process fires the loop, or will within a second.
+func (v View) Attended() bool {
+	return v.Status == loop.Active && (v.Owner.Token != "" || v.Detached && !v.noDaemon)
+}
+
 // OwnUnapproved leaves out of Unapproved what comes from the project's settings.
 func (v View) OwnUnapproved() []trust.Item {
 	own := append(trust.Of(v.Loop), unattended(v.Loop)...)

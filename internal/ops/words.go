@@ -219,7 +219,7 @@ func (v View) plan() []string {
 	// What follows the common options in the table is shown as it would be typed.
 	for _, o := range options[slices.IndexFunc(options, func(o Option) bool { return o.Kind == Dollars }):] {
 		if value := o.Value(v.Loop); o.Flag != "" && o.Name != "subagent" && o.Fits(v.Loop) && value != "" && value != "false" {
-			lines = append(lines, strings.TrimSuffix("--"+o.Flag+" "+text.Line(value), " true"))
+			lines = append(lines, "--"+o.Flag+map[bool]string{false: " " + text.Line(value)}[o.Kind == Switch])
 		}
 	}
 	return lines
@@ -256,6 +256,9 @@ func (v View) Notes() []string {
 		if left := v.firesLeft(wanted); left < wanted {
 			notes = append(notes, fmt.Sprintf("It expires after %s; --expires never keeps it going.", text.Count(left, "more fire")))
 		}
+	}
+	if source := v.Trigger.Listens().Source; v.Detached && (slices.Contains(LifecycleEvents(), source) || strings.HasPrefix(source, "monitor:")) {
+		notes = append(notes, fmt.Sprintf("%s comes from a chat, and never happens in the daemon; take the loop with /loop-resume %s in pi.", source, v.ID))
 	}
 	if v.stranded != "" {
 		notes = append(notes, "It "+v.stranded+", so that trigger cannot fire it; edit it.")

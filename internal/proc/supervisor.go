@@ -27,7 +27,9 @@ func supervise() int {
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	cmd, err := start()
-	if err != nil {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) { // it was stopped before it had its command
+		return 128 + int(syscall.SIGHUP)
+	} else if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 			return 127
