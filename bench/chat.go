@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -91,7 +92,7 @@ func latency(p pair) error {
 
 	ours, err1 := resident(runs[0].Owner.PID)
 	theirs, err2 := resident(bare.Process().Pid)
-	report("resident memory", "20 MB", "%.1f MB, %.2fx bare pi (%.0f MB)", ours, ours/theirs, theirs)
+	report("resident memory", "20 MB", "%.1f MB%s, %.2fx bare pi (%.0f MB)", ours, ownPart(runs[0].Owner.PID), ours/theirs, theirs)
 	return errors.Join(err1, err2)
 }
 
@@ -113,8 +114,19 @@ func resident(pid int) (float64, error) {
 	return kib * 1024 / 1e6, err
 }
 
+// ownPart leaves out the binary's pages, which all its processes share. Only Linux tells them apart.
+func ownPart(pid int) string {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, rest, _ := strings.Cut(string(status), "RssAnon:")
+	var kib float64
+	if _, err := fmt.Sscan(rest, &kib); err != nil {
+		return ""
+	}
+	return fmt.Sprintf(" (%.1f its own)", kib*1024/1e6)
+}
+
 // planned are tool parameters for which the size target keeps room.
-var planned = []string{"flow", "notify"}
+var planned = []string{"flow"}
 
 func size(p pair) error {
 	const prompt = "check the deploy"

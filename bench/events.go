@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,8 +35,10 @@ func burst(p pair) error {
 		id := func(i int) string { return fmt.Sprint(round*3 + i) }
 		ended := func(runs int) func() bool {
 			return func() bool {
-				list, _ := history(box, id(3))
-				return len(list) == runs && !list[runs-1].FinishedAt.IsZero()
+				return !slices.ContainsFunc([]string{id(1), id(2), id(3)}, func(id string) bool {
+					list, _ := history(box, id)
+					return len(list) < runs || list[runs-1].FinishedAt.IsZero()
+				})
 			}
 		}
 		_, err1 := pi.Call("prompt", map[string]any{"message": "/burst 1"})
