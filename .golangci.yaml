@@ -47,12 +47,21 @@ linters:
             - github.com/pi-loop/pi-loop/internal/text
           deny:
             - { pkg: github.com/pi-loop/pi-loop, desc: these packages stand on the records and the plumbing alone }
+        workflows-are-a-library:
+          files: ["**/workflow/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/pi-loop/pi-loop/internal/alert
+            - github.com/pi-loop/pi-loop/internal/jsonfile
+          deny:
+            - { pkg: github.com/pi-loop/pi-loop, desc: "the workflow library knows no loops, agents or fronts" }
         engine-knows-no-front:
           files: ["**/internal/engine/*.go", "!$test"]
           deny:
             - &ops { pkg: github.com/pi-loop/pi-loop/internal/ops, desc: operations stand on this package }
             - { pkg: github.com/pi-loop/pi-loop/internal/background, desc: the engine knows an action only as an interface }
             - { pkg: github.com/pi-loop/pi-loop/internal/loomi, desc: the engine knows an action only as an interface }
+            - { pkg: github.com/pi-loop/pi-loop/workflow, desc: the engine knows an action only as an interface }
             - &extension { pkg: github.com/pi-loop/pi-loop/extension, desc: the chat front stands on this package }
             - &pibridge { pkg: github.com/pi-loop/pi-loop/internal/pibridge, desc: pi is only one of the hosts }
             - &cli { pkg: github.com/pi-loop/pi-loop/internal/cli, desc: only cmd imports the command line }

@@ -1,0 +1,123 @@
+package workflow
+
+import (
+	"fmt"
+	"strings"
+)
+
+// progress is what a journal's records add up to. A live run and a resumed one both learn it through add alone.
+type progress struct {
+	lines      int
+	head       *record
+	begin, end *record // of the latest run; end is nil until it ends
+	last       *record
+	rollback   *record // set while compensation is under way
+	steps      map[string]*record
+	tries      map[string]tries
+	effects    map[string]*effect
+	waits      map[string]*record // the first wait for each key, which holds its deadline
+	pending    map[string]*record
+	deliveries map[string]*record
+	logs       []string
+}
+
+type tries struct {
+	// number counts a step's failed tries, and spent those since the run last failed, which use up its retries.
+	number, spent int
+	writes        map[string]stored
+}
+
+type effect struct {
+	// done is the record of its completion, until it is compensated or starts again.
+	done *record
+	// doubtful is set once compensation has begun: the effect may or may not stand.
+	doubtful bool
+	// users are the paths of the finished steps that rely on it.
+	users []string
+}
+
+func newProgress() progress {
+	return progress{
+		steps: map[string]*record{}, tries: map[string]tries{}, effects: map[string]*effect{},
+		waits: map[string]*record{}, pending: map[string]*record{}, deliveries: map[string]*record{},
+	}
+}
+
+func (p *progress) effect(key string) *effect {
+	if p.effects[key] == nil {
+		p.effects[key] = &effect{}
+	}
+	return p.effects[key]
+}
+
+func (p *progress) add(r *record) error {
+	switch r.Type {
+	case recWorkflow:
+		p.head = r
+	case recBegin:
+		p.begin, p.end = r, nil
+	case recEnd:
+		if p.end = r; Status(r.Status) == Failed {
+			p.rollback = nil
+			for path, t := range p.tries {
+				t.spent = 0
+				p.tries[path] = t
+			}
+		}
+	case recStep:
+		p.steps[r.Path] = r
+		for _, key := range r.Effects {
+			e := p.effect(key)
+			e.users = append(e.users, r.Path)
+		}
+		p.abandonWaits(r.Path)
+	case recRetry:
+		t := p.tries[r.Path]
+		p.tries[r.Path] = tries{t.number + 1, t.spent + 1, r.Writes}
+		p.abandonWaits(r.Path)
+	case recLog:
+		p.logs = append(p.logs, r.Text)
+	case recEffect, recCompensated:
+		p.effect(r.Key).done = nil
+	case recEffectDone:
+		e := p.effect(r.Key)
+		e.done, e.doubtful = r, false
+	case recRollback:
+		p.rollback = r
+	case recCompensate:
+		p.reopen(p.effect(r.Key))
+	case recWait:
+		if p.pending[r.Key] = r; p.waits[r.Key] == nil {
+			p.waits[r.Key] = r
+		}
+	case recWaitTimedOut:
+		delete(p.pending, r.Key)
+	case recDelivery:
+		p.deliveries[r.Key] = r
+		delete(p.pending, r.Key)
+	default:
+		return fmt.Errorf("no record has the type %q", r.Type)
+	}
+	p.lines++
+	r.order, p.last = p.lines, r
+	return nil
+}
+
+// reopen makes the steps that rely on an effect unfinished, with every step around them.
+func (p *progress) reopen(e *effect) {
+	for _, path := range e.users {
+		for ; path != ""; path = path[:max(strings.LastIndexByte(path, '/'), 0)] {
+			delete(p.steps, path)
+		}
+	}
+	e.doubtful, e.users = true, nil
+}
+
+// abandonWaits forgets the waits inside a step that has moved on without them.
+func (p *progress) abandonWaits(path string) {
+	for key, wait := range p.pending {
+		if rest, ok := strings.CutPrefix(wait.Path, path); ok && (rest == "" || rest[0] == '/') {
+			delete(p.pending, key)
+		}
+	}
+}
