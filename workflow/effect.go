@@ -23,13 +23,20 @@ func (k Key) of(s *Scope) (string, error) {
 	return "", errors.New("the key is empty; give one that names this piece of work")
 }
 
+// An effect is replayed or compensated as a whole, which steps inside it would contradict.
+var errInEffect = errors.New("an effect cannot run steps; put them before or after it")
+
 // Effect returns a step that changes the outside world. That it started is on the disk before do is called. Once do
 // has succeeded, any effect with that key gives the recorded result and is not called. If do failed or was
 // interrupted, it is called again with the same key, which it should hand to the other side as an idempotency key.
 //
-// Only the result is replayed, so return what later steps need instead of writing it to the state.
+// Only the result is replayed, so return what later steps need instead of writing it to the state. An effect
+// cannot run steps.
 func Effect(name string, key Key, do func(ctx context.Context, s *Scope, key string) (any, error)) Step {
 	return Step{Name: name, Run: func(ctx context.Context, s *Scope) (any, error) {
+		if s.inEffect {
+			return nil, errInEffect
+		}
 		key, err := key.of(s)
 		if err != nil {
 			return nil, err
@@ -54,7 +61,9 @@ func Effect(name string, key Key, do func(ctx context.Context, s *Scope, key str
 			return nil, err
 		}
 		if done == nil {
-			result, err := do(ctx, s, key)
+			inner := *s
+			inner.inEffect = true
+			result, err := do(ctx, &inner, key)
 			if err != nil {
 				return nil, err
 			}

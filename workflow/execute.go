@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -25,6 +26,9 @@ type outcome struct {
 
 // execute runs a step inside s, or replays it if the journal has it.
 func (s *Scope) execute(ctx context.Context, p placed) (outcome, error) {
+	if s.inEffect {
+		return outcome{}, errInEffect
+	}
 	if done := s.run.journal.finished(p.at.Path); done != nil {
 		s.apply(p, done)
 		s.announce(p, StepPassedOver{Position: p.at, Reason: SkipCheckpoint})
@@ -45,11 +49,7 @@ func (s *Scope) execute(ctx context.Context, p placed) (outcome, error) {
 	out.result, err = inner.try(ctx, p)
 	if err != nil && !Interrupted(ctx, err) && p.Fallback != nil {
 		out.status, out.cause = StepRecovered, err
-		inner.frame = &frame{path: inner.frame.path + "/#fallback", depth: inner.frame.depth, effects: inner.frame.relied()}
-		out.result, err = inner.call(p, func() (any, error) { return p.Fallback(ctx, &inner, out.cause) })
-		if err != nil && !parked(err) {
-			err = fmt.Errorf("%w; its fallback failed too: %w", out.cause, err)
-		}
+		out.result, err = inner.fallBack(ctx, p, err)
 	}
 	switch {
 	case Interrupted(ctx, err):
@@ -94,6 +94,11 @@ func (s *Scope) try(ctx context.Context, p placed) (stored, error) {
 		if number > 0 {
 			s.frame.path += "/#try" + strconv.Itoa(number+1)
 		}
+		if began := earlier.fallback; began != nil && p.Fallback != nil {
+			s.state.merge(began.Writes)
+			s.frame.effects = slices.Clone(began.Effects)
+			return stored{}, errors.New(began.Text)
+		}
 		result, err := s.call(p, func() (any, error) { return p.Run(ctx, s) })
 		if err == nil || Interrupted(ctx, err) {
 			return result, err
@@ -122,6 +127,22 @@ func (s *Scope) try(ctx context.Context, p placed) (stored, error) {
 			return stored{}, errPaused
 		}
 	}
+}
+
+// fallBack records that it began, so that a resume does not try the step itself after half of its stand-in.
+func (s *Scope) fallBack(ctx context.Context, p placed, cause error) (stored, error) {
+	s.frame = &frame{path: s.frame.path + "/#fallback", depth: s.frame.depth, effects: s.frame.relied()}
+	if s.run.journal.retried(p.at.Path).fallback == nil {
+		began := record{Type: recFallback, Path: p.at.Path, Writes: s.state.own(), Effects: s.frame.relied(), Text: cause.Error()}
+		if err := s.run.record(began); err != nil {
+			return stored{}, err
+		}
+	}
+	result, err := s.call(p, func() (any, error) { return p.Fallback(ctx, s, cause) })
+	if err != nil && !parked(err) {
+		err = fmt.Errorf("%w; its fallback failed too: %w", cause, err)
+	}
+	return result, err
 }
 
 // askPlugins leaves out the error of an inner step, which they have seen. Otherwise tries would multiply with depth.

@@ -25,6 +25,8 @@ type tries struct {
 	// number counts a step's failed tries, and spent those since the run last failed, which use up its retries.
 	number, spent int
 	writes        map[string]stored
+	// fallback is set once the tries are over and the fallback has begun.
+	fallback *record
 }
 
 type effect struct {
@@ -60,7 +62,7 @@ func (p *progress) add(r *record) error {
 		if p.end = r; Status(r.Status) == Failed {
 			p.rollback = nil
 			for path, t := range p.tries {
-				t.spent = 0
+				t.spent, t.fallback = 0, nil
 				p.tries[path] = t
 			}
 		}
@@ -73,7 +75,12 @@ func (p *progress) add(r *record) error {
 		p.abandonWaits(r.Path)
 	case recRetry:
 		t := p.tries[r.Path]
-		p.tries[r.Path] = tries{t.number + 1, t.spent + 1, r.Writes}
+		p.tries[r.Path] = tries{number: t.number + 1, spent: t.spent + 1, writes: r.Writes}
+		p.abandonWaits(r.Path)
+	case recFallback:
+		t := p.tries[r.Path]
+		t.fallback = r
+		p.tries[r.Path] = t
 		p.abandonWaits(r.Path)
 	case recLog:
 		p.logs = append(p.logs, r.Text)

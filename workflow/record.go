@@ -23,6 +23,7 @@ const (
 	recEnd          = "end"
 	recStep         = "step"
 	recRetry        = "retry"
+	recFallback     = "fallback"
 	recLog          = "log"
 	recEffect       = "effect"
 	recEffectDone   = "effect-done"
@@ -58,7 +59,7 @@ type record struct {
 // kernel, which is enough to survive the process.
 func (r *record) synced() bool {
 	switch r.Type {
-	case recWorkflow, recBegin, recStep, recRetry, recLog:
+	case recWorkflow, recBegin, recStep, recRetry, recFallback, recLog:
 		return false
 	}
 	return true

@@ -19,6 +19,7 @@ type Scope struct {
 	session  Session
 	frame    *frame
 	previous *Step
+	inEffect bool
 }
 
 // A frame is one try of a step. It names the steps inside it, and remembers the effects that the try relies on.
@@ -107,6 +108,7 @@ func (s *Scope) Log(message string) {
 // Run runs steps in order inside the current one, with vars over the current variables. Each has its own failure
 // handling and its own place in the journal, which is found by its name and by how often this step has used that name.
 // So a resumed step must ask for steps of one name in the same order. If the error is [Interrupted], return it.
+// A step that failed is not finished, and a resume runs it again.
 func (s *Scope) Run(ctx context.Context, vars map[string]any, steps ...Step) error {
 	extra, err := encodeVars(vars)
 	if err != nil {

@@ -25,7 +25,8 @@ type Step struct {
 	Retries    int
 	RetryDelay time.Duration
 	Backoff    Backoff
-	// Fallback stands in for Run once that has failed for good. If it succeeds, the step is [StepRecovered].
+	// Fallback stands in for Run once that has failed for good. If it succeeds, the step is [StepRecovered]. A
+	// fallback that is resumed gets only the text of the cause.
 	Fallback func(ctx context.Context, s *Scope, cause error) (any, error)
 	// SkipOnError lets the run go on after a failure, with the step [StepSkipped].
 	SkipOnError bool
