@@ -36,6 +36,7 @@ var alone = []struct {
 	{"daemon", busyDaemon},
 	{"idle", idleDaemon},
 	{"history", longHistory},
+	{"journal", longJournal},
 }
 
 // A pair is two sandboxes that differ only in that one has pi-loop installed.
