@@ -281,3 +281,12 @@ func TestJournalFailureStopsTheRun(t *testing.T) {
 	refuses(t, errors.New(res.Error), "cut short")
 	equal(t, tr.take(), "")
 }
+
+func TestTornLineLongerThanWhatFollowsIsRemoved(t *testing.T) {
+	w, opts := flow(waitFor("go")), journaled(t)
+	run(t, w, opts, workflow.Suspended)
+	succeeds(t, os.WriteFile(opts.Journal, []byte(read(t, opts.Journal)+`{"type":"log","text":"`+strings.Repeat("~", 5000)), 0o600))
+	succeeds(t, workflow.Deliver(opts.Journal, "go", 1))
+	equal(t, strings.Contains(read(t, opts.Journal), "~"), false)
+	run(t, w, opts, workflow.Completed)
+}

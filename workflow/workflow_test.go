@@ -164,10 +164,10 @@ func TestConcurrentEach(t *testing.T) {
 		browser := tabs{workflow.NullSession("main"), new(atomic.Int32)}
 		var tr trace
 		body := do("body", func(s *scope) (any, error) {
-			var n time.Duration
+			var n int
 			v, _ := s.Var("item")
 			err := errors.Join(v.Decode(&n), s.Set("leak", true))
-			if time.Sleep(n * time.Second); n == 1 {
+			if time.Sleep(time.Duration(n) * time.Second); n == 1 {
 				tr.add(fmt.Sprint(browser.open.Load(), s.Session().ID() != "main"))
 				return nil, errBroken
 			}
