@@ -12,7 +12,8 @@ import { textAt } from "./values.js";
 const within = (index, length) => Math.max(Math.min(index, length - 1), 0);
 
 /** @param {number} step */
-function moveInResults(step) {
+async function moveInResults(step) {
+  await attempt(searchSettled); // results that are on their way would put the choice back at the top
   state.activeResult = within(state.activeResult + step, state.results?.rows.length ?? 0);
   render();
   byId("results").children[state.activeResult]?.scrollIntoView({ block: "nearest" });
