@@ -55,6 +55,16 @@ linters:
             - github.com/pi-loop/pi-loop/internal/jsonfile
           deny:
             - { pkg: github.com/pi-loop/pi-loop, desc: "the workflow library knows no loops, agents or fronts" }
+        loop-files-stand-on-the-library:
+          files: ["**/workflow/loopfile/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/pi-loop/pi-loop/workflow
+            - github.com/pi-loop/pi-loop/triggers
+            - github.com/pi-loop/pi-loop/internal/jsonfile
+            - github.com/pi-loop/pi-loop/internal/text
+          deny:
+            - { pkg: github.com/pi-loop/pi-loop, desc: the reader of .loop files knows no engine or front }
         engine-knows-no-front:
           files: ["**/internal/engine/*.go", "!$test"]
           deny:

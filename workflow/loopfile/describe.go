@@ -1,0 +1,107 @@
+package loopfile
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// A Description says what a file needs before it can run. Its lists and its map are never nil.
+type Description struct {
+	Name string `json:"name"`
+	// Mode is "explore" or "strict": the one in effect, whether or not the file names it.
+	Mode string `json:"mode"`
+	// NeedsBrowser covers the child files too.
+	NeedsBrowser bool `json:"needsBrowser"`
+	// BrowserMode is "launch", "cdp" or "extension". It and the next two come from the first file that gives them.
+	BrowserMode    string `json:"browserMode"`
+	BrowserProfile string `json:"browserProfile,omitempty"`
+	CDPURL         string `json:"cdpUrl,omitempty"`
+	// MCP names the servers in the front matter.
+	MCP []string `json:"mcp"`
+	// Inputs are the declared variables, with their defaults as text.
+	Inputs map[string]string `json:"inputs"`
+	// StepNames are those of the top-level steps.
+	StepNames []string `json:"stepNames"`
+	// ReachableDeps are the "loop" values at any depth, as written but for a leading "./".
+	ReachableDeps []string `json:"reachableDeps"`
+	// ReferencedVars are the names that the file uses and nothing supplies, sorted.
+	ReferencedVars []string `json:"referencedVars"`
+}
+
+// Describe sums the file up.
+func (f *File) Describe() Description {
+	entry := f.docs[0]
+	d := Description{
+		Name: entry.name, Mode: entry.mode, Inputs: map[string]string{},
+		MCP: []string{}, StepNames: []string{}, ReachableDeps: []string{}, ReferencedVars: f.unsupplied(),
+	}
+	for _, s := range entry.mcp {
+		d.MCP = append(d.MCP, s.name)
+	}
+	for _, p := range entry.vars {
+		d.Inputs[p.key] = p.value.String()
+	}
+	for _, s := range entry.steps {
+		d.StepNames = append(d.StepNames, s.name)
+	}
+	var mode string
+	listed := map[string]bool{"": true}
+	for _, doc := range f.docs {
+		d.NeedsBrowser, mode = d.NeedsBrowser || doc.needsBrowser, cmp.Or(mode, doc.browserMode)
+		d.BrowserProfile, d.CDPURL = cmp.Or(d.BrowserProfile, string(doc.browserProfile)), cmp.Or(d.CDPURL, doc.cdpURL)
+		walk(doc.steps, func(s *step) {
+			if dep := strings.TrimPrefix(s.loop, "./"); !listed[dep] {
+				listed[dep], d.ReachableDeps = true, append(d.ReachableDeps, dep)
+			}
+		})
+	}
+	switch mode {
+	case "chrome":
+		d.BrowserMode, d.CDPURL = "cdp", cmp.Or(d.CDPURL, "http://localhost:9222")
+	case "extension":
+		d.BrowserMode = mode
+	default:
+		d.BrowserMode = "launch"
+	}
+	return d
+}
+
+func (f *File) unsupplied() []string {
+	entry, supplied := f.docs[0], map[string]bool{}
+	declare := func(vars []pair) {
+		for _, p := range vars {
+			supplied[p.key] = true
+		}
+	}
+	declare(entry.vars)
+	for _, doc := range f.docs { // a child file writes to the same state
+		walk(doc.steps, func(s *step) {
+			supplied[s.name] = true
+			if set, ok := s.args.(setArgs); ok {
+				supplied[set.key] = true
+			}
+		})
+	}
+	used := append([]string{}, references(string(entry.browserProfile))...)
+	walk(entry.steps, func(s *step) {
+		used = append(used, s.refs...)
+		switch a := s.args.(type) {
+		case eachArgs:
+			supplied[a.as], supplied["_index"], supplied["_total"] = true, true, true
+		case subloopArgs:
+			declare(a.vars)
+		}
+	})
+	used = slices.DeleteFunc(used, func(name string) bool { return supplied[name] })
+	slices.Sort(used)
+	return slices.Compact(used)
+}
+
+// walk visits the steps of one file, at any depth.
+func walk(steps []*step, visit func(*step)) {
+	for _, s := range steps {
+		visit(s)
+		walk(s.steps, visit)
+	}
+}

@@ -1,0 +1,71 @@
+package loopfile
+
+import (
+	"cmp"
+
+	"github.com/pi-loop/pi-loop/internal/text"
+	"github.com/pi-loop/pi-loop/workflow"
+)
+
+func (r reader) frontMatter(n *node) {
+	f, doc := r.fields(n), r.doc
+	doc.name = f.string(f.require("the front matter", "name"))
+	doc.vars = f.entries("vars").pairs
+	doc.worker = f.worker()
+	doc.worktree, doc.reflexion = f.flag("worktree", false), f.flag("reflexion", true)
+	doc.onSuccess = cmp.Or(f.choice("onSuccess", "keep", "merge", "pr"), "keep")
+	doc.mode = "explore"
+	if doc.worktree || doc.onSuccess != "keep" {
+		doc.mode = "strict"
+	}
+	doc.mode = cmp.Or(f.choice("mode", "explore", "strict"), doc.mode)
+	if switches := f.entries("notify"); switches.kind == mapKind {
+		doc.notify = r.fields(switches).notify()
+	}
+	session := f.string("session")
+	if doc.needsBrowser = session == "browser"; !doc.needsBrowser && text.Nearest(session, []string{"browser"}) != "" {
+		r.warn(f.get("session").line, "the session %s asks for no browser; did you mean browser?", text.Quote(session))
+	}
+	doc.browserMode = f.choice("browserMode", "isolated", "chrome", "extension")
+	doc.cdpURL, doc.browserProfile = f.string("cdpUrl"), f.template("browserProfile")
+	f.warnOfSlips()
+}
+
+func (f *fields) notify() *workflow.NotifyOptions {
+	defer f.warnOfSlips()
+	return &workflow.NotifyOptions{
+		Title: f.string("title"), Sound: f.flag("sound", false),
+		OnStart: f.flag("onStart", false), OnStepError: f.flag("onStepError", false),
+		NotOnComplete: !f.flag("onComplete", true), NotOnError: !f.flag("onError", true),
+	}
+}
+
+func (f *fields) worker() worker {
+	return worker{model: f.string("model"), workdir: f.template("workdir"), tools: f.strings("tools"), mcp: f.servers()}
+}
+
+func (f *fields) servers() []server {
+	all := []server{}
+	if f.get("mcp").value.kind == listKind {
+		for _, name := range f.strings("mcp") {
+			all = append(all, server{name: name})
+		}
+		return all
+	}
+	definitions := f.collection("mcp", mapKind, "a list of names, such as [github], or a map of servers")
+	if definitions.kind == nullKind {
+		return nil
+	}
+	for _, p := range definitions.pairs {
+		d := f.fields(&node{line: p.line, pairs: p.value.pairs})
+		d.require("the MCP server "+text.Quote(p.key), "command", "url")
+		d.string("type") // which of the two is given says the same
+		s := server{name: p.key, command: d.string("command"), url: d.string("url"), args: d.strings("args"), env: d.entries("env").pairs}
+		for _, variable := range s.env {
+			f.textOf(variable)
+		}
+		d.warnOfSlips()
+		all = append(all, s)
+	}
+	return all
+}

@@ -1,0 +1,126 @@
+// Package loopfile reads .loop files, which are workflows written as YAML front matter and one "## name" section for
+// each step. Start with [Load], which checks a file together with the files that it names. Nothing is run.
+package loopfile
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/pi-loop/pi-loop/internal/jsonfile"
+	"github.com/pi-loop/pi-loop/internal/text"
+)
+
+const (
+	maxSize    = 10 << 20
+	maxNesting = 50
+)
+
+// A File is a valid .loop file with its child files. It does not change, and may be used concurrently.
+type File struct {
+	// docs has each file once, in the order in which they are reached.
+	docs     []*document
+	warnings []Problem
+}
+
+// Load reads and checks the file at path, and every file that it reaches through "loop". Steps may also use
+// hostActions, whose own fields are not checked; a built-in action of the same name wins. Any error is an [*Error].
+func Load(path string, hostActions ...string) (*File, error) {
+	l := newLoader(hostActions)
+	if _, err := l.load(path, 0); err != nil {
+		l.problems.add(Problem{File: path, Message: err.Error()})
+	}
+	if len(l.problems) > 0 {
+		return nil, &Error{Problems: l.problems.sorted(l.docs), Warnings: l.warnings.sorted(l.docs)}
+	}
+	return &File{docs: l.docs, warnings: l.warnings.sorted(l.docs)}, nil
+}
+
+// Warnings returns what is allowed but probably not meant, such as a misspelt key.
+func (f *File) Warnings() []Problem { return slices.Clone(f.warnings) }
+
+// A loader holds what the files of one [Load] share.
+type loader struct {
+	hostActions []string
+	docs        []*document
+	byPath      map[string]*document
+	// open are the files being read, outermost first.
+	open               []*document
+	problems, warnings findings
+	// expanded is the weight of all that aliases have stood for.
+	expanded int
+}
+
+func newLoader(hostActions []string) *loader {
+	return &loader{hostActions: hostActions, byPath: map[string]*document{}, problems: findings{}, warnings: findings{}}
+}
+
+// load reads a file whose steps are inside depth others. The error says why it cannot be read at all.
+func (l *loader) load(path string, depth int) (*document, error) {
+	key := identity(path)
+	if doc := l.byPath[key]; doc != nil {
+		i := slices.Index(l.open, doc)
+		if i < 0 {
+			return doc, nil
+		}
+		var cycle string
+		for _, link := range l.open[i:] {
+			cycle += link.path + " → "
+		}
+		return nil, errors.New("the files form a cycle (" + cycle + doc.path + "); remove one of these steps")
+	}
+	source, err := readText(path)
+	if err != nil {
+		return nil, err
+	}
+	doc := &document{path: path}
+	l.byPath[key], l.docs, l.open = doc, append(l.docs, doc), append(l.open, doc)
+	reader{l, doc}.read(source, depth)
+	l.open = l.open[:len(l.open)-1]
+	return doc, nil
+}
+
+// identity follows links to the folder only: a linked file's children are looked for beside the link.
+func identity(path string) string {
+	if abs, err := filepath.Abs(path); err == nil {
+		path = abs
+	}
+	dir, _ := filepath.EvalSymlinks(filepath.Dir(path))
+	return filepath.Join(cmp.Or(dir, filepath.Dir(path)), filepath.Base(path))
+}
+
+func readText(path string) (string, error) {
+	switch info, err := os.Stat(path); {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", errors.New("there is no such file; " + cmp.Or(didYouMean(nearestFile(path)), "check the path"))
+	case err != nil:
+		return "", err
+	case !info.Mode().IsRegular():
+		return "", errors.New("it is not a plain file; name a .loop file")
+	case info.Size() > maxSize:
+		return "", errors.New("the file is larger than 10 MB; move steps into child files")
+	}
+	data, err := jsonfile.Read(path)
+	if err != nil {
+		return "", err
+	} else if !utf8.Valid(data) || slices.Contains(data, 0) {
+		return "", errors.New("the file is not UTF-8 text; save it as UTF-8")
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), nil
+}
+
+func nearestFile(path string) string {
+	entries, _ := os.ReadDir(filepath.Dir(path)) // without a listing there is no suggestion
+	var names []string
+	for _, entry := range entries {
+		if strings.HasSuffix(entry.Name(), ".loop") {
+			names = append(names, entry.Name())
+		}
+	}
+	return text.Nearest(strings.TrimSuffix(filepath.Base(path), ".loop")+".loop", names)
+}
