@@ -89,6 +89,7 @@ func (a *app) root() *cobra.Command {
 		a.daemon(), a.detach(), a.fire(), a.mcp(), a.top(),
 		a.install(), a.uninstall(), a.doctor(), a.version(), a.bridge(),
 		a.service(),
+		a.flow(),
 	)
 	return root
 }
