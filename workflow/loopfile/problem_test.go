@@ -87,10 +87,15 @@ func TestNesting(t *testing.T) {
 	inline := func(levels int) string {
 		return head + "## a\n" + strings.Repeat("{name: a, action: sub, steps: [", levels) + "{name: a, action: wait}" + strings.Repeat("]}", levels)
 	}
-	write(t, "ok.loop", inline(50), "deep.loop", inline(51),
+	block := head + "## a\n"
+	for i := range 50 {
+		block += fmt.Sprintf("action: sub\n%ssteps:\n%[1]s  - name: a\n%[1]s    ", strings.Repeat("    ", i))
+	}
+	write(t, "block.loop", block+"action: wait", "ok.loop", inline(50), "deep.loop", inline(51),
 		"half.loop", inline(49), "via.loop", head+"## a\naction: sub\nloop: half.loop\n",
 		"twice.loop", head+"## a\naction: sub\nloop: half.loop\n## b\naction: sub\nloop: via.loop\n")
 	mustLoad(t, "ok.loop")
+	mustLoad(t, "block.loop")
 	mustLoad(t, "via.loop")
 	match(t, problems(t, "deep.loop"), "more than 50 deep")
 	match(t, problems(t, "twice.loop"), "via.loop:6: …more than 50 deep")
@@ -118,6 +123,10 @@ func TestLimits(t *testing.T) {
 		{"x: &x [*x]", "no such anchor"},
 		{"x: " + strings.Repeat("[", 1000), "50 deep"},
 		{"x:\n" + strings.Repeat("- ", 1000), "50 deep"},
+		{strings.Repeat("a: ", 1000), "50 deep"},
+		{strings.Repeat("k: v\n", 3000), "too many values"},
+		{"x: " + strings.Repeat("&a ", 3000), "too many values"},
+		{strings.Repeat("k", 100_000) + ": [" + strings.Repeat("1,", 1000) + "]", "too many values"},
 		{"x: " + strings.Repeat("[", 500_000), "too many values"},
 	} {
 		write(t, "a.loop", head+"## a\naction: wait\n"+c[0])

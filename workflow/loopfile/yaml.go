@@ -14,20 +14,7 @@ import (
 	"github.com/pi-loop/pi-loop/internal/text"
 )
 
-// The YAML library's time and memory grow faster than its input, so these are checked before it parses.
-const (
-	maxMarks  = 400_000
-	maxTokens = 100_000
-	maxKey    = 1024
-	// maxLevels leaves room for a list and a map at each level of steps, and for the values inside.
-	maxLevels = 2*maxNesting + 28
-)
-
-const (
-	tooDeep    = "this is nested more than 50 deep; flatten it"
-	tooLong    = "this section has too many values; split it, or have a step read them from a file"
-	quoteValue = "quote the value, or write `|` and the text on indented lines below"
-)
+const quoteValue = "quote the value, or write `|` and the text on indented lines below"
 
 // A piece is the YAML of the front matter or of one top-level step.
 type piece struct {
@@ -72,7 +59,7 @@ func (p *piece) parse() *node {
 }
 
 func (p *piece) tokens() (kept token.Tokens) {
-	marks := 0
+	marks := 0 // bounds the tokens before memory is spent on them
 	for _, mark := range "[]{},:-?&*!\"'\n" {
 		marks += strings.Count(p.source, string(mark))
 	}
@@ -83,7 +70,7 @@ func (p *piece) tokens() (kept token.Tokens) {
 	if marks > maxMarks || len(all) > maxTokens {
 		p.refuse(p.above+1, tooLong)
 	}
-	brackets, dashes := 0, 0
+	var size gauge
 	for i := 0; i < len(all) && !p.failed; i++ {
 		t := all[i]
 		if ref := bareReference(all[i:]); ref != "" {
@@ -93,31 +80,17 @@ func (p *piece) tokens() (kept token.Tokens) {
 		if len(kept) > 0 {
 			last = kept[len(kept)-1]
 		}
-		sameLine := last != nil && last.Position.Line == t.Position.Line
-		if !sameLine {
-			dashes = 0
-		}
 		switch t.Type {
-		case token.SequenceStartType, token.MappingStartType:
-			brackets++
-		case token.SequenceEndType, token.MappingEndType:
-			brackets = max(0, brackets-1)
-		case token.SequenceEntryType, token.MappingKeyType:
-			dashes++
-		case token.MappingValueType:
-			if last != nil && len(last.Value) > maxKey {
-				p.refuse(p.line(t), "the text before this colon is too long for a key; %s", quoteValue)
-			}
 		case token.DocumentHeaderType, token.DocumentEndType:
 			p.refuse(p.line(t), "a `%s` line cannot stand among the steps; remove it", text.Clip(t.Value, 3))
 		case token.CommentType:
-			if sameLine && last.Type == token.StringType && t.Value != "" && t.Value[0] != ' ' {
+			if last != nil && last.Position.Line == t.Position.Line && last.Type == token.StringType && t.Value != "" && t.Value[0] != ' ' {
 				p.warn(p.line(t), "%s is a comment; quote the value if that is part of it", text.Quote("#"+t.Value))
 			}
 			continue
 		}
-		if brackets+dashes > maxLevels {
-			p.refuse(p.line(t), tooDeep)
+		if excess := size.add(last, t); excess != "" {
+			p.refuse(p.line(t), "%s", excess)
 		}
 		t.Prev, t.Next = nil, nil
 		kept.Add(t)
