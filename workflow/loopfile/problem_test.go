@@ -10,6 +10,8 @@ func TestStepProblems(t *testing.T) {
 	for body, want := range map[string]string{
 		"":                                                  ":4: …needs action",
 		"action: WAIT":                                      ":5: …did you mean wait?",
+		"action: log\nmessage: a\tb\n  c":                   ":6: …has a tab",
+		"action: wait\n\tms: 1":                             "indent with blanks",
 		"action:wait":                                       ":5: …blank after the colon",
 		"action: wait\nms: soon":                            ":6: …milliseconds",
 		"action: wait\nretries: -1":                         ":6: …whole number",

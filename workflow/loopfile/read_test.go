@@ -31,6 +31,7 @@ func TestSavedForms(t *testing.T) {
 func TestTextKeepsItsSpelling(t *testing.T) {
 	for written, want := range map[string]template{
 		"1.10": "1.10", "007": "007", "2024-01-02": "2024-01-02", "yes": "yes", "True": "True", "1e3": "1e3", "0x1F": "0x1F", "1_000": "1_000",
+		"a\tb\t": "a\tb", "1\t2": "1\t2", "|\n  a\tb\n  \tc": "a\tb\n\tc\n", "| # why\n  a\tb\n  c": "a\tb\nc\n", "'a\tb'": "a\tb",
 		"a #b": "a", "a#b": "a#b", "{{x}}": "{{x}}", "{{x-1}} # why": "{{x-1}}", "{{7}}": "{{7}}", "see {{x}}": "see {{x}}", "{{x}}\nretries: 1": "{{x}}",
 		`"a\tb"`: "a\tb", "'it''s'": "it's", ">\n  a\n  b": "a b\n", "!!str 1": "1", "a\n  b": "a b", "|\n  a\n  ---\n  # b": "a\n---\n# b\n",
 	} {

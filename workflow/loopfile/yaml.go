@@ -89,6 +89,7 @@ func (p *piece) tokens() (kept token.Tokens) {
 			}
 			continue
 		}
+		p.keepTabs(last, t)
 		if excess := size.add(last, t); excess != "" {
 			p.refuse(p.line(t), "%s", excess)
 		}
@@ -96,6 +97,21 @@ func (p *piece) tokens() (kept token.Tokens) {
 		kept.Add(t)
 	}
 	return kept
+}
+
+// keepTabs puts back the tabs that the lexer drops from inside an unquoted value.
+func (p *piece) keepTabs(last, t *token.Token) {
+	inBlock := last != nil && last.Indicator == token.BlockScalarIndicator
+	if inBlock || t.Indicator != token.NotIndicator || t.Type == token.InvalidType {
+		return
+	}
+	spelt := strings.TrimSpace(t.Origin)
+	if !strings.Contains(spelt, "\t") {
+		return
+	} else if strings.Contains(spelt, "\n") {
+		p.refuse(p.line(t), "this value has a tab and several lines; indent with blanks, or %s", quoteValue)
+	}
+	t.Type, t.Value = token.StringType, spelt
 }
 
 // bareReference returns the {{name}} that tokens begin with, if any. To YAML it would be a map inside a map.
