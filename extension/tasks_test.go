@@ -70,7 +70,9 @@ func TestAutoTaskSaysWhatBecameOfEachFire(t *testing.T) {
 		if fired := r.after(time.Minute); len(fired) != 1 || !strings.Contains(fired[0], "Task #1 tracks") {
 			t.Errorf("got %q", fired)
 		}
+		r.mu.Lock()
 		r.refusal = errors.New("down")
+		r.mu.Unlock()
 		r.after(2 * time.Minute)
 		if got := r.do("/tasks list"); got != "#1 [completed] check\n#2 [closed] check\n#3 [pending] check" {
 			t.Errorf("got %s", got)

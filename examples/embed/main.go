@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"log"
 	"os"
@@ -16,12 +15,12 @@ import (
 
 // host is an [extension.Host], and an [extension.Recorder].
 type host struct {
-	out  io.Writer
+	out  *log.Logger // its methods are called from several goroutines
 	runs chan loop.Run
 }
 
 func (h host) Send(_ context.Context, p extension.Prompt) (<-chan extension.Outcome, error) {
-	fmt.Fprintln(h.out, p.Text)
+	h.out.Print(p.Text)
 	done := make(chan extension.Outcome, 1)
 	done <- extension.Outcome{Status: loop.Succeeded, Answer: "All is well."}
 	return done, nil
@@ -43,7 +42,7 @@ var watchSite = extension.Launcher{
 }
 
 func run(project string, out io.Writer) error {
-	h := host{out, make(chan loop.Run, 2)}
+	h := host{log.New(out, "", 0), make(chan loop.Run, 2)}
 	session, err := extension.Attach(h, extension.Options{Dir: project, SessionID: "example"})
 	if err != nil {
 		return err
@@ -55,7 +54,7 @@ func run(project string, out io.Writer) error {
 	session.Command(context.Background(), "loops", `start example.watch {"site": "example.org"}`)
 	for range 2 {
 		run := <-h.runs
-		fmt.Fprintf(out, "run %d %s: %s\n", run.IterID, run.Status, run.Preview)
+		h.out.Printf("run %d %s: %s", run.IterID, run.Status, run.Preview)
 	}
 	return nil
 }

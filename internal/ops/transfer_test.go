@@ -124,7 +124,7 @@ func TestOneBadLoopImportsNothing(t *testing.T) {
 		"  - {name: bad, trigger: 5 fortnights, prompt: p}": "line 3: loop 2 (bad)", "  - {trigger: 5m, promt: p}": `unknown key "promt"`,
 		"  - {trigger: 'after:gone', prompt: p}": "no loop in the file", "  - {name: a, trigger: 'after:a', prompt: p}": "cycle",
 		"  - {trigger: 'file:[', prompt: p}": "unpaired bracket", "  - {trigger: 'file:*.go,*.ts', prompt: p}": "braces", "  - &a {trigger: 5m}": "anchors", "  - trigger: 5m\n    prompt: a: b: c": "line 4",
-		"version: 2": "upgrade pi-loop", "  - " + strings.Repeat("[", 100000): "nested", "  " + strings.Repeat("- ", 100000): "nested", strings.Repeat("#", 2<<20): "1 MB",
+		"  - trigger: 5m\n    exec: cut -d a\tb": "has a tab", "version: 2": "upgrade pi-loop", "  - " + strings.Repeat("[", 100000): "nested", "  " + strings.Repeat("- ", 100000): "nested", strings.Repeat("#", 2<<20): "1 MB",
 	} {
 		s := service(t)
 		got := imported(s, good+rest)
