@@ -73,11 +73,12 @@ func parseYAML(data []byte) (ast.Node, error) {
 	tokens, depth := lexer.Tokenize(string(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")))), 0
 	for _, t := range tokens {
 		depth += map[token.Type]int{token.SequenceStartType: 1, token.MappingStartType: 1, token.SequenceEndType: -1, token.MappingEndType: -1}[t.Type]
-		if t.Type == token.AliasType || t.Type == token.AnchorType || t.Type == token.TagType {
+		switch {
+		case t.Type == token.AliasType || t.Type == token.AnchorType || t.Type == token.TagType:
 			return nil, fmt.Errorf("line %d: put quotes around a value that begins with *, & or !; anchors and tags are not read", t.Position.Line)
-		} else if t.Type == token.StringType && strings.Contains(strings.TrimSpace(t.Origin), "\t") && !strings.Contains(t.Value, "\t") { // the lexer has dropped it
+		case t.Type == token.StringType && strings.Contains(strings.TrimSpace(t.Origin), "\t") && !strings.Contains(t.Value, "\t"): // the lexer has dropped it
 			return nil, fmt.Errorf("line %d: put quotes around a value that has a tab, and indent with blanks", t.Position.Line)
-		} else if depth > 10 || len(tokens) > maxTokens || t.Type == token.SequenceEntryType && t.Position.Column > 100 {
+		case depth > 10 || len(tokens) > maxTokens || t.Type == token.SequenceEntryType && t.Position.Column > 100:
 			return nil, fmt.Errorf("line %d: it is far too nested or long for a list of loops; %s", t.Position.Line, fileShape)
 		}
 	}
