@@ -84,3 +84,12 @@ func TestAnyTextFitsAnyWidth(t *testing.T) {
 		}
 	}
 }
+
+func TestTheStatusLineNamesTheTaskInHand(t *testing.T) {
+	for status, want := range map[string]string{"in_progress": "2 tasks | active: b", "pending": "2 tasks | next: a", "completed": "1 task | next: a"} {
+		list := []widget.Task{{ID: "1", Status: "pending", Subject: "a"}, {ID: "2", Status: status, Subject: "b"}}
+		if got := widget.Status(widget.Snapshot{Tasks: widget.Tasks{List: list}}); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

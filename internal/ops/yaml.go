@@ -162,7 +162,7 @@ func decodeEntry(node ast.Node) (entry, error) {
 		value, isScalar := plain(pair.Value)
 		i := slices.IndexFunc(known, func(o Option) bool { return strings.EqualFold(key, o.Flag) || strings.EqualFold(key, o.Name) })
 		if i < 0 {
-			fault = cmp.Or(fault, fmt.Errorf("unknown key %s; %s", text.Quote(key), cmp.Or(didYouMean(NearestFlag(key, true)), "the keys are the flags of `pi-loop edit`")))
+			fault = cmp.Or(fault, fmt.Errorf("unknown key %s; %s", text.Quote(key), cmp.Or(text.DidYouMean(NearestFlag(key, true)), "the keys are the flags of `pi-loop edit`")))
 			continue
 		}
 		o := known[i]
@@ -183,11 +183,4 @@ func decodeEntry(node ast.Node) (entry, error) {
 		fault = cmp.Or(fault, errors.New("a name is one word without a colon, such as nightly-tests"))
 	}
 	return e, fault
-}
-
-func didYouMean(near string) string {
-	if near == "" {
-		return ""
-	}
-	return "did you mean " + near + "?"
 }

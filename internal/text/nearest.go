@@ -40,3 +40,11 @@ func distance(a, b string) int {
 	}
 	return d[len(a)][len(b)]
 }
+
+// DidYouMean offers what [Nearest] found, or is empty if that was nothing.
+func DidYouMean(near string) string {
+	if near == "" {
+		return ""
+	}
+	return "did you mean " + near + "?"
+}

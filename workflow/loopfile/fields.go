@@ -52,7 +52,7 @@ func (f *fields) warnOfSlips() {
 			continue
 		}
 		if near := nearest(p.key, f.asked, 2); near != "" {
-			f.warn(p.line, "the key %s is ignored; %s", text.Quote(p.key), didYouMean(near))
+			f.warn(p.line, "the key %s is ignored; %s", text.Quote(p.key), text.DidYouMean(near))
 		}
 	}
 }

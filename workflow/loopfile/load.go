@@ -97,7 +97,7 @@ func identity(path string) string {
 func readText(path string) (string, error) {
 	switch info, err := os.Stat(path); {
 	case errors.Is(err, fs.ErrNotExist):
-		return "", errors.New("there is no such file; " + cmp.Or(didYouMean(nearestFile(path)), "check the path"))
+		return "", errors.New("there is no such file; " + cmp.Or(text.DidYouMean(nearestFile(path)), "check the path"))
 	case err != nil:
 		return "", err
 	case !info.Mode().IsRegular():

@@ -90,12 +90,5 @@ func nearest(word string, names []string, slack int) string {
 
 // suggest offers the choice within two slips of word, or else all of them.
 func suggest(word string, choices []string) string {
-	return cmp.Or(didYouMean(nearest(word, choices, 8)), "use one of "+strings.Join(choices, ", "))
-}
-
-func didYouMean(near string) string {
-	if near == "" {
-		return ""
-	}
-	return "did you mean " + near + "?"
+	return cmp.Or(text.DidYouMean(nearest(word, choices, 8)), "use one of "+strings.Join(choices, ", "))
 }

@@ -23,7 +23,7 @@ func (r reader) step(n *node, heading string, siblings map[string]int, depth int
 		r.fail(s.line, "the step on line %d is also named %s; give each its own name", first, text.Quote(s.name))
 	case !isName(s.name):
 		words := strings.FieldsFunc(text.Clip(s.name, 80), func(c rune) bool { return !strings.ContainsRune(nameCharacters, c) })
-		r.fail(s.line, "the step name %s may have only A-Z, a-z, 0-9, _ and -; %s", text.Quote(s.name), cmp.Or(didYouMean(strings.Join(words, "-")), "rename it"))
+		r.fail(s.line, "the step name %s may have only A-Z, a-z, 0-9, _ and -; %s", text.Quote(s.name), cmp.Or(text.DidYouMean(strings.Join(words, "-")), "rename it"))
 	default:
 		siblings[s.name] = s.line
 	}
