@@ -49,6 +49,14 @@ type Job struct {
 	Env []string
 	// Model and Thinking are in the agent's own terms. Empty means its default.
 	Model, Thinking string
+	// System is added to the agent's system prompt.
+	System string
+	// Servers are the MCP servers that the agent is given.
+	Servers []Server
+	// Sealed keeps out the MCP servers and the permissions in the user's own settings for the agent.
+	Sealed bool
+	// Unchecked switches the agent's permission checks and sandbox off, unless something below restricts its tools.
+	Unchecked bool
 
 	// Tools, unless it is nil, are the tools that the user chose, by pi's names. Ceiling, unless it is nil, is a
 	// further bound that grants nothing.
@@ -58,10 +66,22 @@ type Job struct {
 	// OnUsage is told of the model's use as soon as the agent reports it. If it returns false, the agent is stopped:
 	// pi before it runs another tool or makes another request. It may be nil.
 	OnUsage func(loop.Usage) bool
+	// OnStep is told what the agent says and does, as it happens. It may be nil.
+	OnStep func(Step)
 	// MaxTurns and MaxCostUSD are for an agent that reports too late for OnUsage, and enforces them itself. Zero means
 	// no limit.
 	MaxTurns   int
 	MaxCostUSD float64
+}
+
+// A Server is an MCP server: a program that speaks on its standard streams, or an HTTP address.
+type Server struct {
+	Name    string            `json:"-"`
+	Command string            `json:"command,omitempty"`
+	Args    []string          `json:"args,omitempty"`
+	Env     map[string]string `json:"env,omitempty"`
+	URL     string            `json:"url,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
 }
 
 // allowed returns the tools that the job may use. all means that nothing restricts them.
