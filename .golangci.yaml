@@ -61,10 +61,13 @@ linters:
           allow:
             - github.com/pi-loop/pi-loop/workflow
             - github.com/pi-loop/pi-loop/triggers
+            - github.com/pi-loop/pi-loop/subagent
+            - github.com/pi-loop/pi-loop/loop
             - github.com/pi-loop/pi-loop/internal/jsonfile
+            - github.com/pi-loop/pi-loop/internal/proc
             - github.com/pi-loop/pi-loop/internal/text
           deny:
-            - { pkg: github.com/pi-loop/pi-loop, desc: the reader of .loop files knows no engine or front }
+            - { pkg: github.com/pi-loop/pi-loop, desc: .loop files know no engine or front }
         engine-knows-no-front:
           files: ["**/internal/engine/*.go", "!$test"]
           deny:
@@ -77,7 +80,7 @@ linters:
             - &cli { pkg: github.com/pi-loop/pi-loop/internal/cli, desc: only cmd imports the command line }
             - &dashboard { pkg: github.com/pi-loop/pi-loop/internal/dashboard, desc: only the command line opens the dashboard }
         actions-know-no-front:
-          files: ["**/internal/{background,launchers,loomi}/**", "!$test"]
+          files: ["**/internal/{background,flows,launchers,loomi}/**", "!$test"]
           deny: [*ops, *extension, *pibridge, *cli, *dashboard]
         signals-are-pure:
           files: ["**/internal/loomi/signals/*.go", "!$test"]

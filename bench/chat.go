@@ -125,9 +125,6 @@ func ownPart(pid int) string {
 	return fmt.Sprintf(" (%.1f its own)", kib*1024/1e6)
 }
 
-// planned are tool parameters for which the size target keeps room.
-var planned = []string{"flow"}
-
 func size(p pair) error {
 	const prompt = "check the deploy"
 	var sizes [2]int
@@ -145,12 +142,7 @@ func size(p pair) error {
 			return err
 		}
 	}
-	reserved := 0
-	for _, name := range planned {
-		reserved += len(`"` + name + `":{"type":"integer"},`)
-	}
-	added := sizes[1] - sizes[0]
-	report("added to each request", "4,000 bytes", "%d bytes, %d with the planned parameters (bare: %d)", added, added+reserved, sizes[0])
+	report("added to each request", "4,000 bytes", "%d bytes (bare: %d)", sizes[1]-sizes[0], sizes[0])
 	fired, _, err := p.attached.Requests.Wait(1, func(scripted.Request) bool { return true })
 	report("around a fired prompt", "150 bytes", "%d bytes", len(fired.Prompt())-len(prompt))
 	return err

@@ -48,6 +48,9 @@ func (s *Session) reportRun(l loop.Loop) {
 	}
 	if s.unattended {
 		return
+	} else if run.Status == loop.Suspended {
+		s.reportQuestion(l)
+		return
 	} else if !l.InSubAgent() {
 		if run.Status.Failure() && l.ConsecutiveFailures == 1 {
 			s.notify(Warning, fmt.Sprintf("Run %d of loop #%s: %s: %s", run.IterID, l.ID, run.Status, text.Brief(run.ErrorMessage, 200)))
@@ -75,7 +78,7 @@ func (s *Session) showWork(views []ops.View) {
 	if s.settings().SubAgent.RegisterBackgroundWorkProvider {
 		work = []string{}
 		for _, v := range views {
-			if v.InSubAgent() && v.Running() && v.ActiveRun.Owner == s.loops.Engine.Me() {
+			if (v.InSubAgent() || v.Flow.Agents) && v.Running() && v.ActiveRun.Owner == s.loops.Engine.Me() {
 				work = append(work, fmt.Sprintf("%s-iter-%d", v.ID, v.ActiveRun.IterID))
 			}
 		}

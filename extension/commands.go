@@ -92,8 +92,11 @@ type verb struct {
 func verbs() []verb {
 	always := func(ops.View) bool { return true }
 	sound := func(v ops.View) bool { return v.Status != ops.Broken }
+	asking := func(v ops.View) bool { return v.Asking }
 	return []verb{
 		{"inspect", "Show details", always, user.inspect},
+		{"approve", "Answer its workflow", asking, user.approveFlow},
+		{"decline", "Decline its workflow", asking, user.declineFlow},
 		{"cancel", "Cancel the running child", func(v ops.View) bool { return v.Running() && !v.InChat() }, user.cancel},
 		{"allow", "Allow its commands", func(v ops.View) bool { return len(v.Unapproved) > 0 }, user.allow},
 		{"edit", "Edit", always, user.editMenu},
@@ -256,17 +259,10 @@ func (u user) delete(id string) error {
 }
 
 func (u user) fire(id string) error {
-	v, err := u.loops.Get(id)
-	switch {
-	case err != nil:
+	v, err := u.firable(id)
+	if err != nil {
 		return err
-	case v.Status == ops.Broken:
-		return fmt.Errorf("loop #%s is broken: %s; edit or delete it", v.ID, v.StatusReason)
-	case u.loops.Engine == nil:
-		return errors.New("loops fire only in an interactive session; open pi without --print")
-	}
-	v.Unapproved = u.loops.Unapproved(v.Loop, u.settings()) // this run is not the daemon's
-	if err := u.approve(v); err != nil {
+	} else if err := u.approve(v); err != nil {
 		return err
 	}
 	if err = u.loops.Engine.Fire(v.Loop, false); err == nil && u.loops.Engine.Waiting(v.ID) {
@@ -316,6 +312,7 @@ func help() string {
 		"/loop-subagent TRIGGER PROMPT     run it in a fresh agent each time",
 		"/loop list | cost | prune",
 		"/loop inspect | edit | pause | resume | fire | cancel | allow | history | detach | delete ID",
+		"/loop approve | decline ID        answer a suspended workflow",
 		"/loop-resume [ID]                 run stored loops in this session",
 		"/loop-fire [ID], /loop-settings",
 		"/loops start LAUNCHER [JSON]      a loop that ends with this session",

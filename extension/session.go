@@ -21,6 +21,7 @@ import (
 	"github.com/pi-loop/pi-loop/bindings"
 	"github.com/pi-loop/pi-loop/internal/background"
 	"github.com/pi-loop/pi-loop/internal/engine"
+	"github.com/pi-loop/pi-loop/internal/flows"
 	"github.com/pi-loop/pi-loop/internal/jsonfile"
 	"github.com/pi-loop/pi-loop/internal/ledger"
 	"github.com/pi-loop/pi-loop/internal/loomi"
@@ -113,6 +114,7 @@ func Attach(host Host, o Options) (*Session, error) {
 	c := engine.Config{
 		Dir: o.Dir, Store: s.loops.Store, Ledger: s.loops.Ledger, Bindings: s.loops.Bindings, Session: o.SessionID,
 		Action: s.actionFor, Approved: s.approved, Settings: s.settings, Stepped: s.stepped, Now: time.Now, Log: log,
+		Ready: func(p loop.Parked) bool { return flows.Ready(o.Dir, p, time.Now()) },
 	}
 	if o.Unattended {
 		c.Chatless, c.Inputs, s.loops.Daemon = true, s.inputs(), nil

@@ -57,14 +57,14 @@ type tasked struct {
 // Admits holds a backlog loop while it has nothing to do, which costs no model call.
 func (a tasked) Admits(l loop.Loop, overdue bool) bool {
 	d, held := &a.session.desk, false
-	if l.TaskBacklog {
+	if l.TaskBacklog && !l.Parks() {
 		d.backlogs.with(l.ID, func(b *backlog) { held = !d.isChosen() || b.empty || time.Now().Before(b.restUntil) })
 	}
 	return !held && a.Action.Admits(l, overdue)
 }
 
 func (a tasked) Start(f engine.Fire) func(context.Context) engine.Result {
-	if f.Guest || !f.Loop.AutoTask && !f.Loop.TaskBacklog {
+	if f.Guest || f.Run.Cause == loop.ByResume || !f.Loop.AutoTask && !f.Loop.TaskBacklog {
 		return a.Action.Start(f)
 	}
 	var task engine.Task
@@ -162,7 +162,7 @@ func (s *Session) settleTask(l loop.Loop) {
 	if l.TaskBacklog && run.TaskID == "" && !run.Status.Good() { // it did not get past its gates
 		d.backlogs.with(l.ID, func(b *backlog) { b.restUntil = time.Now().Add(backlogRest) })
 	}
-	if run.TaskID == "" || d.sessionOnly && run.Owner.Session != s.id || d.isChosen() && d.provider != nil {
+	if run.TaskID == "" || l.Parks() || d.sessionOnly && run.Owner.Session != s.id || d.isChosen() && d.provider != nil {
 		return
 	}
 	to := tasks.Pending

@@ -164,7 +164,7 @@ func (s *Session) createTool(values ops.Values) (string, error) {
 	}
 	if err := s.leaveChat(values); err != nil {
 		return "", err
-	} else if s.unattended && values["exec"] == "" {
+	} else if s.unattended && !values.NeedsNoPrompt() {
 		values["isolation"] = string(loop.InSubAgent)
 	}
 	v, err := s.loops.Create(values, loop.Model)

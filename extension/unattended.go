@@ -31,25 +31,44 @@ func (s *Session) Problem() error {
 // Fire runs a loop once, outside its trigger, and waits until the run is recorded or ctx ends. The result goes to the
 // host, if it is a [Recorder]. Unless force is set, the loop's gates decide whether there is anything to do.
 func (s *Session) Fire(ctx context.Context, id string, force bool) error {
+	return s.runNow(ctx, id, func(l loop.Loop) error { return s.loops.Engine.Fire(l, !force) })
+}
+
+// ResumeFlow is [Session.Fire] for the rest of one of the loop's workflow runs, which [loop.Run.FlowRun] names.
+func (s *Session) ResumeFlow(ctx context.Context, id, flowRun string) error {
+	return s.runNow(ctx, id, func(l loop.Loop) error { return s.loops.Engine.Resume(l, flowRun) })
+}
+
+// firable returns a loop that this session could run by hand, with what it would have to be allowed first.
+func (s *Session) firable(id string) (ops.View, error) {
 	v, err := s.loops.Get(id)
+	switch {
+	case err != nil:
+	case s.loops.Engine == nil:
+		err = errors.New("loops fire only in an interactive session; open pi without --print")
+	case v.Status == ops.Broken:
+		err = fmt.Errorf("loop #%s is broken: %s; edit or delete it", v.ID, v.StatusReason)
+	case v.InChat() && s.unattended:
+		err = ops.NeedsChat(v, false)
+	default:
+		v.Unapproved = s.unapproved(v.Loop)
+	}
+	return v, err
+}
+
+func (s *Session) runNow(ctx context.Context, id string, ask func(loop.Loop) error) error {
+	v, err := s.firable(id)
 	e := s.loops.Engine
-	v.Unapproved = s.unapproved(v.Loop)
 	switch {
 	case err != nil:
 		return err
-	case e == nil:
-		return errors.New("a passive session fires no loop")
-	case v.Status == ops.Broken:
-		return fmt.Errorf("loop #%s is broken: %s; edit or delete it", v.ID, v.StatusReason)
-	case v.InChat() && s.unattended:
-		return ops.NeedsChat(v, false)
 	case len(v.Unapproved) > 0:
 		return fmt.Errorf("loop #%s is not allowed to run yet; read `pi-loop inspect %[1]s`, then run `%s`", v.ID, v.AllowCommand())
 	case v.Running():
 		s.notify(Info, fmt.Sprintf("Loop #%s is running in process %d; this run waits for that one.", v.ID, v.ActiveRun.Owner.PID))
 	}
 	defer e.Step() // whatever step recorded the run has told the host by then
-	for err = e.Fire(v.Loop, !force); err == nil && e.Requested(v.ID); {
+	for err = ask(v.Loop); err == nil && e.Requested(v.ID); {
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("loop #%s was not run to its end: %w", v.ID, context.Cause(ctx))

@@ -58,6 +58,8 @@ type Loop struct {
 
 	// Exec is a shell command that runs in place of a model.
 	Exec string `json:"exec,omitempty"`
+	// Flow is a workflow that runs in place of the prompt.
+	Flow Flow `json:"flow,omitzero"`
 	// Tick is work on the decision queue, which runs in place of the prompt.
 	Tick Tick `json:"tick,omitzero"`
 	// When, OnChange and Until are shell commands that decide whether a run is needed, and Check one that decides
@@ -102,6 +104,8 @@ type Loop struct {
 	Unpriced          bool    `json:"unpriced,omitempty"`
 	// Hold is set while a daily limit keeps an active loop from firing.
 	Hold Hold `json:"hold,omitzero"`
+	// Parked is a run of the workflow that has yet to end. Until it has, the loop starts no other.
+	Parked Parked `json:"parked,omitzero"`
 	// Summary is what a sub-agent is told of the run before.
 	Summary string `json:"summary,omitempty"`
 	// CancelIter asks the owner to stop the run with that number.
@@ -126,8 +130,8 @@ const DefaultMaxPerHour = 60
 // Key identifies the loop among those of all stores, and those that have been deleted.
 func (l Loop) Key() string { return l.ID + "@" + strconv.FormatInt(int64(l.CreatedAt), 10) }
 
-// Title is the prompt, or the command of a loop that has none.
-func (l Loop) Title() string { return cmp.Or(l.Prompt, l.Exec) }
+// Title is the prompt, or the command or workflow of a loop that has none.
+func (l Loop) Title() string { return cmp.Or(l.Prompt, l.Exec, l.Flow.File) }
 
 // InChat reports whether the loop's prompt runs as a turn in the chat.
 func (l Loop) InChat() bool { return l.Prompts() && l.Isolation != InSubAgent }
@@ -136,13 +140,19 @@ func (l Loop) InChat() bool { return l.Prompts() && l.Isolation != InSubAgent }
 func (l Loop) InSubAgent() bool { return l.Prompts() && l.Isolation == InSubAgent }
 
 // Prompts reports whether the loop's action is to give its prompt to an agent.
-func (l Loop) Prompts() bool { return l.Exec == "" && !l.Ticks() }
+func (l Loop) Prompts() bool { return l.Exec == "" && !l.Ticks() && !l.Flows() }
+
+// Flows reports whether the loop runs a workflow.
+func (l Loop) Flows() bool { return l.Flow.File != "" }
+
+// Parks reports whether the loop has a workflow run to go on with.
+func (l Loop) Parks() bool { return l.Parked.FlowRun != "" }
 
 // Ticks reports whether the loop works on the decision queue.
 func (l Loop) Ticks() bool { return l.Tick.Job != "" }
 
 // UsesModel reports whether a run can cost money.
-func (l Loop) UsesModel() bool { return l.Prompts() || l.Tick.Agent }
+func (l Loop) UsesModel() bool { return l.Prompts() || l.Tick.Agent || l.Flow.Agents }
 
 // InstancePrefix begins the id of each [Loop.Instance].
 const InstancePrefix = "i"
@@ -257,6 +267,32 @@ type SubAgent struct {
 
 // UsesPi reports whether the child is pi, as it is by default.
 func (s SubAgent) UsesPi() bool { return s.Runner == "" || s.Runner == "pi" }
+
+// A Flow is a .loop file, with values for its variables.
+type Flow struct {
+	// File is absolute, or relative to the project.
+	File string            `json:"file"`
+	Vars map[string]string `json:"vars,omitempty"`
+	// Agents says that the file had agent steps when the loop was last edited, or that one has run since.
+	Agents bool `json:"agents,omitempty"`
+}
+
+// Parked is a workflow run that waits for an answer, or was cut short.
+type Parked struct {
+	FlowRun string `json:"flowRun"`
+	// Key names the first of its waits, and Question is the start of what that asks. One that was cut short has neither.
+	Key      string `json:"key,omitempty"`
+	Question string `json:"question,omitempty"`
+	Deadline Millis `json:"deadline,omitempty"`
+	// JournalSize is the length of its journal while no answer has come.
+	JournalSize int64 `json:"journalSize,omitempty"`
+	// Tokens and CostUSD are what it has used so far, which count against the limits on one run.
+	Tokens  int64   `json:"tokens,omitempty"`
+	CostUSD float64 `json:"costUsd,omitempty"`
+	TaskID  string  `json:"taskId,omitempty"`
+	// Restarts counts the times in a row that its process has died.
+	Restarts int `json:"restarts,omitempty"`
+}
 
 // A Tick says what a loop does with the decision queue.
 type Tick struct {

@@ -30,8 +30,11 @@ type Run struct {
 	ProcessSignal    *string `json:"processSignal"`
 	ResultPath       *string `json:"resultPath"`
 	ChildSessionPath string  `json:"childSessionPath,omitempty"`
-	// Runner names the child agent. It is "exec" for a shell command, the job of a [Tick], and empty in the chat.
+	// Runner names the child agent. It is "exec" for a shell command, "flow" for a workflow, the job of a [Tick], and
+	// empty in the chat.
 	Runner string `json:"runner,omitempty"`
+	// FlowRun is the id of the workflow's run. Each time that it goes on has a record of its own.
+	FlowRun string `json:"flowRun,omitempty"`
 	// Worktree and Branch are where the run's changes are, if it had a worktree and made any.
 	Worktree string `json:"worktree,omitempty"`
 	Branch   string `json:"branch,omitempty"`
@@ -88,6 +91,8 @@ const (
 	Cancelled RunStatus = "cancelled"
 	// Orphaned means that the process died with the run unfinished, so its outcome is unknown.
 	Orphaned RunStatus = "orphaned"
+	// Suspended means that the workflow waits for an answer.
+	Suspended RunStatus = "suspended"
 	// Skipped means that nothing was run.
 	Skipped RunStatus = "skipped"
 )
@@ -111,4 +116,6 @@ const (
 	ByEvent    Cause = "event"
 	ByWake     Cause = "wake"
 	ByHand     Cause = "manual"
+	// ByResume goes on with a workflow's run, and is no further fire.
+	ByResume Cause = "resume"
 )

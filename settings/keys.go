@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -84,6 +85,9 @@ var keys = []Key{
 		func(s *Settings) *bool { return &s.SubAgent.ShowCostInStatusLine }),
 	bound(boolean("subAgent.useLlmEvaluator"), "have a model judge each answer too",
 		func(s *Settings) *bool { return &s.SubAgent.UseLLMEvaluator }),
+
+	bound(address("flow.ntfyServer"), "the ntfy server of a workflow's send steps", func(s *Settings) *string { return &s.Flow.NtfyServer }),
+	bound(program("flow.browser"), "the Chromium that workflows use; by default, one on PATH", func(s *Settings) *string { return &s.Flow.Browser }),
 }
 
 // bound ties a key to a field of Settings. T must be the type that the key's parse returns.
@@ -149,6 +153,15 @@ func program(name string) Key {
 	return Key{Name: name, parse: func(s string) (any, error) {
 		if s == "" || s == "null" || strings.ContainsAny(s[:1], "[{") {
 			return nil, errors.New("use a program's name or path")
+		}
+		return s, nil
+	}}
+}
+
+func address(name string) Key {
+	return Key{Name: name, parse: func(s string) (any, error) {
+		if u, err := url.Parse(s); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+			return nil, errors.New("use a whole address, from https:// on")
 		}
 		return s, nil
 	}}

@@ -37,8 +37,17 @@ type Settings struct {
 	DailyCostUnread bool
 	SubAgent        SubAgent
 	Tasks           Tasks
+	Flow            Flow
 	// MonitorTools offers the model the tools for monitors.
 	MonitorTools bool
+}
+
+// Flow holds the settings for workflows.
+type Flow struct {
+	// NtfyServer is where a send step posts.
+	NtfyServer string
+	// Browser is Chromium's name or path. Empty means that it is looked for on PATH.
+	Browser string
 }
 
 // Tasks holds the settings for the list of tasks.
@@ -98,6 +107,7 @@ func Default() Settings {
 			SoftTokensIn: 30_000, SoftTokensOut: 6000, PiBinary: "pi", EnvOverrides: map[string]string{},
 			RegisterBackgroundWorkProvider: true, HonorCapabilityCeiling: true, ShowCostInStatusLine: true,
 		},
+		Flow:  Flow{NtfyServer: "https://ntfy.sh"},
 		Tasks: Tasks{Scope: Session, AutoClear: "on_list_complete", SortOrder: "id", MaxVisible: 10, HiddenAt: "bottom", Threshold: 5},
 	}
 }

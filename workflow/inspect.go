@@ -25,9 +25,10 @@ type Summary struct {
 
 // A PendingWait is a [Suspend] step that has had no delivery.
 type PendingWait struct {
-	Step  string    `json:"step"`
-	Key   string    `json:"key"`
-	Since time.Time `json:"since"`
+	Step    string    `json:"step"`
+	Key     string    `json:"key"`
+	Message string    `json:"message,omitempty"`
+	Since   time.Time `json:"since"`
 	// Deadline is zero without a timeout.
 	Deadline time.Time `json:"deadline,omitzero"`
 }
@@ -67,7 +68,7 @@ func (p *progress) pendingWaits() []PendingWait {
 	var waits []PendingWait
 	for key, wait := range p.pending {
 		first := p.waits[key]
-		waits = append(waits, PendingWait{Step: wait.Name, Key: key, Since: first.At, Deadline: first.Deadline})
+		waits = append(waits, PendingWait{Step: wait.Name, Key: key, Message: wait.Text, Since: first.At, Deadline: first.Deadline})
 	}
 	slices.SortFunc(waits, func(a, b PendingWait) int { return cmp.Compare(p.waits[a.Key].order, p.waits[b.Key].order) })
 	return waits

@@ -89,6 +89,10 @@ func (s *Scope) Var(name string) (Value, bool) {
 // Session returns the run's session, or the item's clone of it in a concurrent [Each].
 func (s *Scope) Session() Session { return s.session }
 
+// Path names this try of the step. It is unique in the run, and the same after a resume. A try after the first adds
+// "/#try2" and so on to the step's [Position.Path].
+func (s *Scope) Path() string { return s.frame.path }
+
 // Previous returns the step before this one in its sequence, so that a check can [Scope.Run] it again. The first step
 // and the branches of [Parallel] have none.
 func (s *Scope) Previous() (Step, bool) {

@@ -15,6 +15,8 @@ var ErrTimeout = errors.New("no delivery came in time")
 // A Wait describes what a [Suspend] step waits for.
 type Wait struct {
 	Key Key
+	// Message tells whoever inspects the run what is being asked.
+	Message string
 	// Dispatch, if set, asks for the delivery. It runs as the effect "<name>:dispatch", and is given the wait's key.
 	Dispatch func(ctx context.Context, s *Scope, key string) (any, error)
 	// Timeout counts from the first wait, and zero means none. It is checked on a resume that finds no delivery, and
@@ -44,11 +46,11 @@ func Suspend(name string, wait Wait) Step {
 				s.state.set(dispatch.Name, stored(result.(Value)))
 			}
 		}
-		return s.await(name, key, wait.Timeout)
+		return s.await(name, key, wait)
 	}}
 }
 
-func (s *Scope) await(name, key string, timeout time.Duration) (payload any, outcome error) {
+func (s *Scope) await(name, key string, wait Wait) (payload any, outcome error) {
 	j := s.run.journal
 	err := s.run.transact(func() *record {
 		if delivery := j.deliveries[key]; delivery != nil {
@@ -65,9 +67,9 @@ func (s *Scope) await(name, key string, timeout time.Duration) (payload any, out
 		if j.pending[key] != nil {
 			return nil
 		}
-		r := &record{Type: recWait, Name: name, Path: s.frame.path, Key: key}
-		if first == nil && timeout > 0 {
-			r.Deadline = time.Now().Add(timeout).UTC()
+		r := &record{Type: recWait, Name: name, Path: s.frame.path, Key: key, Text: wait.Message}
+		if first == nil && wait.Timeout > 0 {
+			r.Deadline = time.Now().Add(wait.Timeout).UTC()
 		}
 		return r
 	})

@@ -56,7 +56,7 @@ func enforceable(l loop.Loop) error {
 		{"--read-only", !can.ReadOnly && l.ReadOnly},
 	} {
 		if limit.ignored {
-			return fmt.Errorf("the runner %s cannot enforce %s; remove that limit, or use the pi runner", l.SubAgent.Runner, limit.flags)
+			return fmt.Errorf("the runner %s cannot enforce %s; remove that limit, or use pi", l.SubAgent.Runner, limit.flags)
 		}
 	}
 	return nil

@@ -1,4 +1,5 @@
-// Package background is the action for loops that run outside the chat: in a child agent, or as a shell command.
+// Package background is the action for loops that run outside the chat: in a child agent, as a shell command, or
+// as a workflow.
 package background
 
 import (
@@ -52,6 +53,14 @@ func (p Parent) Pi(command []string) subagent.Pi {
 	return subagent.Pi{Command: slices.Concat(command, p.Args)}
 }
 
+// pi returns the runner that the settings of the project at dir ask for.
+func (p Parent) pi(dir string, config settings.SubAgent) subagent.Pi {
+	if config.CustomPi() != "" || p.Command == nil {
+		return p.Pi([]string{anchored(dir, config.PiBinary)})
+	}
+	return p.Pi(nil)
+}
+
 // A Pool is an [engine.Action] that runs a limited number of children at once.
 type Pool struct {
 	Config
@@ -72,8 +81,8 @@ func (p *Pool) Admits(l loop.Loop, _ bool) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	config := p.Settings().SubAgent
-	peers := slices.DeleteFunc(slices.Clone(p.running), func(r *place) bool { return r.loop.InSubAgent() != l.InSubAgent() })
-	if !l.InSubAgent() {
+	peers := slices.DeleteFunc(slices.Clone(p.running), func(r *place) bool { return (r.loop.Exec == "") != (l.Exec == "") })
+	if l.Exec != "" {
 		return len(peers) < maxCommands
 	} else if len(peers) < config.ActiveIterationsMax {
 		return true

@@ -52,7 +52,7 @@ func (r *run) judge(ctx context.Context, answer string) (engine.Result, error) {
 		return engine.Result{}, err
 	case status == loop.FailedByCriteria:
 		return engine.Result{Status: status, Error: "the answer matches the failure criteria"}, nil
-	case !r.settings.UseLLMEvaluator || IsQuiet(answer) || l.Check != "" || r.Meter.SpentOut():
+	case !r.settings.UseLLMEvaluator || IsQuiet(answer) || l.Check != "" || r.Meter.Refusal() != nil:
 		return engine.Result{Status: status}, nil
 	}
 	verdict, reason, err := r.evaluate(ctx, answer)
@@ -86,7 +86,7 @@ func (r *run) evaluate(ctx context.Context, answer string) (verdict, reason stri
 	if err := os.Mkdir(job.Folder, 0o700); err != nil {
 		return "", "", err
 	}
-	result := r.pi().Run(ctx, job)
+	result := r.parent.pi(r.Dir, r.settings).Run(ctx, job)
 	m := verdictLine.FindStringSubmatch(result.Answer)
 	if result.Err != nil || m == nil {
 		return "", "", cmp.Or(result.Err, errors.New("it said "+text.Quote(result.Answer)))

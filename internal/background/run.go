@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/pi-loop/pi-loop/internal/engine"
@@ -24,6 +25,8 @@ import (
 // ChildVariable is set in a sub-agent's environment. Where it is, pi-loop offers no way to make loops.
 const ChildVariable = "PI_LOOP_SUB_AGENT_LOOP_ID"
 
+const iterVariable = "PI_LOOP_SUB_AGENT_ITER_ID"
+
 // A run is one child, from its folder to its verdict.
 type run struct {
 	Config
@@ -31,7 +34,9 @@ type run struct {
 	settings settings.SubAgent
 	parent   Parent
 	job      subagent.Job
-	tokens   loop.Tokens
+
+	mu     sync.Mutex // a workflow's agents run at once
+	tokens loop.Tokens
 }
 
 func (r *run) carry(ctx context.Context) (result engine.Result) {
@@ -40,6 +45,9 @@ func (r *run) carry(ctx context.Context) (result engine.Result) {
 		Status: loop.TimedOut, Reason: "it was still running, or blocked, after its --iteration-timeout of " + text.Duration(limit),
 	})
 	defer cancel()
+	if r.Loop.Flows() {
+		return r.flow(ctx)
+	}
 
 	runner, err := r.prepare(ctx)
 	var cleanup func()
@@ -96,17 +104,13 @@ func (r *run) prepareAgent(ctx context.Context) (runner subagent.Runner, err err
 	if job.MaxCostUSD, err = r.Meter.DollarsLeft(); err != nil {
 		return nil, err
 	}
-	job.Env = slices.Clone(job.Env)
-	for name, value := range r.settings.EnvOverrides {
-		job.Env = append(job.Env, name+"="+value)
-	}
-	job.Env = append(job.Env, ChildVariable+"="+l.ID, "PI_LOOP_SUB_AGENT_ITER_ID="+strconv.Itoa(r.Run.IterID))
+	job.Env = slices.Concat(job.Env, childEnv(r.settings, l.ID), []string{iterVariable + "=" + strconv.Itoa(r.Run.IterID)})
 	job.Model, job.Thinking, job.Tools, job.ReadOnly, job.MaxTurns = l.SubAgent.Model, l.SubAgent.Thinking, l.SubAgent.Tools, l.ReadOnly, l.MaxTurns
 	job.OnUsage, job.Ceiling = r.use, r.parent.Tools
 
 	runner = runnerOf(r.Dir, l)
 	if l.SubAgent.UsesPi() {
-		if runner = r.pi(); job.Model == "" {
+		if runner = r.parent.pi(r.Dir, r.settings); job.Model == "" {
 			job.Model, job.Thinking = r.parent.Model, cmp.Or(job.Thinking, r.parent.Thinking)
 		}
 	}
@@ -128,11 +132,12 @@ func (r *run) checkTools() error {
 	return nil
 }
 
-func (r *run) pi() subagent.Pi {
-	if r.settings.CustomPi() != "" || r.parent.Command == nil {
-		return r.parent.Pi([]string{anchored(r.Dir, r.settings.PiBinary)})
+// childEnv is what every agent of the loop with this id is given.
+func childEnv(config settings.SubAgent, id string) (env []string) {
+	for name, value := range config.EnvOverrides {
+		env = append(env, name+"="+value)
 	}
-	return r.parent.Pi(nil)
+	return append(env, ChildVariable+"="+id)
 }
 
 func (r *run) use(u loop.Usage) bool {
@@ -140,6 +145,8 @@ func (r *run) use(u loop.Usage) bool {
 	if u.Tokens.Total > 0 {
 		r.Used(r.Loop, u)
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if r.tokens = r.tokens.Plus(u.Tokens); r.tokens.In > int64(r.settings.SoftTokensIn) || r.tokens.Out > int64(r.settings.SoftTokensOut) {
 		r.WarnOnce("soft "+r.Loop.ID, fmt.Sprintf(
 			"Run %d of loop #%s has passed the soft token budget, with %s in and %s out (subAgent.defaultIterationTokenBudget). It goes on; --max-tokens is a hard limit.",

@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/pi-loop/pi-loop/internal/jsonfile"
 	"github.com/pi-loop/pi-loop/internal/proc"
 	"github.com/pi-loop/pi-loop/internal/store"
-	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/loop"
 )
 
@@ -59,10 +57,5 @@ func (r *run) changeWorktrees(ctx context.Context, commands ...[]string) error {
 }
 
 func git(ctx context.Context, dir string, args ...string) (string, error) {
-	stdout, stderr := &proc.Capture{Limit: 8000}, &proc.Capture{Limit: 400}
-	status, err := proc.Command{Args: append([]string{"git"}, args...), Dir: dir, Stdout: stdout, Stderr: stderr}.Run(ctx)
-	if err == nil && status != 0 {
-		err = fmt.Errorf("git %s: %s", args[0], text.Line(stderr.String()))
-	}
-	return strings.TrimSpace(stdout.String()), err
+	return proc.Output(ctx, dir, append([]string{"git"}, args...)...)
 }

@@ -10,7 +10,7 @@ import (
 
 func (a *app) allow() *cobra.Command {
 	cmd := &cobra.Command{Use: "allow ID | --settings", Short: "Approve the programs that a loop or the settings name, and a loop for the daemon", ValidArgsFunction: a.completeID}
-	forSettings := cmd.Flags().Bool("settings", false, "approve subAgent.piBinary and subAgent.envOverrides")
+	forSettings := cmd.Flags().Bool("settings", false, "approve subAgent.piBinary, subAgent.envOverrides and flow.browser")
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) > 1 || len(args) == 0 && !*forSettings {
 			return errors.New("usage: pi-loop " + cmd.Use)

@@ -34,7 +34,8 @@ type app struct {
 	unreported error
 }
 
-// Main runs one command, and returns the exit status: 1 for a failure, 2 for a fault in the command line.
+// Main runs one command, and returns the exit status: 1 for a failure, 2 for a fault in the command line, and
+// 3 for a workflow that is suspended.
 func Main(args []string) int {
 	stop, err := telemetry.Start(version())
 	defer stop()
@@ -50,7 +51,9 @@ func Main(args []string) int {
 	if !a.running {
 		say(fmt.Sprintf("see `%s --help`", cmd.CommandPath()))
 	}
-	if _, refused := errors.AsType[ops.InputError](err); refused || !a.running {
+	if errors.Is(err, errSuspended) {
+		return 3
+	} else if _, refused := errors.AsType[ops.InputError](err); refused || !a.running {
 		return 2
 	}
 	return 1
@@ -60,7 +63,7 @@ func Main(args []string) int {
 var usersOnly = []string{
 	"create", "edit", "resume", "allow", "import", "shared adopt", "detach", "fire", "mcp", "daemon", "daemon start",
 	"loomi run", "loomi schedule", "loomi start", "loomi restart", "loomi web", "loomi serve", "loomi config set",
-	"service install", "service uninstall",
+	"service install", "service uninstall", "flow run", "flow resume", "flow deliver",
 }
 
 func (a *app) root() *cobra.Command {

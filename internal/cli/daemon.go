@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"runtime/debug"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -26,8 +24,7 @@ import (
 // notifyVariable holds --notify's values, with blanks between them, where ps does not show them.
 const notifyVariable = "PI_LOOP_NOTIFY"
 
-// unattended adapts a command that runs loops without a chat, and gives it its flags. A first signal ends ctx, and a
-// second the process.
+// unattended adapts a command that runs loops without a chat, and gives it its flags.
 func (a *app) unattended(cmd *cobra.Command, listens bool, run func(ctx context.Context, c daemon.Config, args []string) error) *cobra.Command {
 	var c daemon.Config
 	cmd.Flags().StringArrayVar((*[]string)(&c.Notify), "notify", nil, "send findings and failures to `TARGET`: desktop, or a Slack-compatible webhook's URL; may be repeated")
@@ -50,9 +47,8 @@ func (a *app) unattended(cmd *cobra.Command, listens bool, run func(ctx context.
 		} else if err != nil {
 			return err
 		}
-		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+		ctx, stop := untilSignal(cmd.Context())
 		defer stop()
-		context.AfterFunc(ctx, stop)
 		return run(ctx, c, args)
 	}
 	return cmd

@@ -20,30 +20,38 @@ func (a *app) fire() *cobra.Command {
 	force := cmd.Flags().Bool("force", false, "run it whatever --when, --on-change and --until would say")
 	return a.unattended(cmd, false, func(ctx context.Context, c daemon.Config, args []string) error {
 		c.Log = slog.New(notices{slog.DiscardHandler})
-		var run loop.Run
-		var err error
-		over := make(chan struct{})
-		go func() {
-			defer close(over)
-			run, err = daemon.Once(ctx, c, args[0], *force)
-		}()
-		shown := !a.json && a.followOwn(c.Loops, args[0], over)
-		if <-over; err != nil {
+		run, err := a.followed(c.Loops, args[0], func() (loop.Run, error) { return daemon.Once(ctx, c, args[0], *force) })
+		if err != nil {
 			return err
 		}
-		switch _, record, _ := c.Loops.Inspect(run.LoopID, run.IterID); {
-		case a.json && record != nil:
-			err = printJSON(record)
-		case a.json:
-			err = printJSON(run)
-		case !shown && record != nil:
-			err = a.showRun(c.Loops, record, false)
-		}
-		if !run.Status.Good() && run.Status != loop.Skipped {
+		err = a.print(run)
+		if run.Status == loop.Suspended {
+			return fmt.Errorf("the workflow of loop #%s %w; `pi-loop inspect %[1]s` says how to answer it", run.LoopID, errSuspended)
+		} else if !run.Status.Good() && run.Status != loop.Skipped {
 			return fmt.Errorf("run %d of loop #%s: %s: %s", run.IterID, run.LoopID, run.Status, text.Brief(run.ErrorMessage, 300))
 		}
 		return err
 	})
+}
+
+// followed calls fire, and unless the output is JSON, shows the run that it makes.
+func (a *app) followed(s *ops.Service, id string, fire func() (loop.Run, error)) (record *ops.Record, err error) {
+	var run loop.Run
+	over := make(chan struct{})
+	go func() {
+		defer close(over)
+		run, err = fire()
+	}()
+	shown := !a.json && a.followOwn(s, id, over)
+	if <-over; err != nil {
+		return nil, err
+	}
+	if _, record, _ = s.Inspect(run.LoopID, run.IterID); record == nil { // the loop has been deleted
+		return &ops.Record{Run: run}, nil
+	} else if !shown && !a.json {
+		err = a.showRun(s, record, false)
+	}
+	return record, err
 }
 
 // followOwn shows a run of this process as it goes, and reports false if there was none to see before over.

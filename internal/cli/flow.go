@@ -26,10 +26,11 @@ func newVerdict(problems, warnings []loopfile.Problem) verdict {
 
 func (a *app) flow() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "flow", Short: "Check and describe .loop workflow files", Args: cobra.NoArgs,
+		Use: "flow", Short: "Run, check and resume .loop workflow files", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(
+		a.flowRun(), a.flowRuns(), a.flowResume(), a.flowDeliver(),
 		a.onFlow("validate", "Report every problem of a file and its child files", func(path string, file *loopfile.File) error {
 			return a.print(newVerdict(nil, file.Warnings()), text.Line(path)+" is valid")
 		}),
@@ -43,23 +44,28 @@ func (a *app) flow() *cobra.Command {
 
 // onFlow makes a command that works on a valid file.
 func (a *app) onFlow(name, short string, run func(path string, file *loopfile.File) error) *cobra.Command {
-	warn := func(warnings []loopfile.Problem) {
-		for _, w := range warnings {
-			say("warning: " + w.String())
-		}
-	}
 	return &cobra.Command{Use: name + " FILE", Short: short, Args: takes(1), RunE: func(_ *cobra.Command, args []string) error {
-		file, err := loopfile.Load(args[0])
+		file, err := loadFlow(args[0])
 		if refused, ok := errors.AsType[*loopfile.Error](err); ok {
-			warn(refused.Warnings)
-			err = fmt.Errorf("%s is refused for %s:\n%w", text.Line(args[0]), text.Count(len(refused.Problems), "problem"), err)
 			return errors.Join(err, a.print(newVerdict(refused.Problems, refused.Warnings)))
-		} else if err != nil {
-			return err
 		}
-		warn(file.Warnings())
 		return run(args[0], file)
 	}}
+}
+
+// loadFlow says a file's warnings. Its error wraps a [*loopfile.Error].
+func loadFlow(path string) (*loopfile.File, error) {
+	file, err := loopfile.Load(path)
+	var warnings []loopfile.Problem
+	if refused, ok := errors.AsType[*loopfile.Error](err); ok {
+		warnings, err = refused.Warnings, fmt.Errorf("%s is refused for %s:\n%w", text.Line(path), text.Count(len(refused.Problems), "problem"), err)
+	} else {
+		warnings = file.Warnings()
+	}
+	for _, w := range warnings {
+		say("warning: " + w.String())
+	}
+	return file, err
 }
 
 func flowLines(d loopfile.Description) (lines []string) {
@@ -76,6 +82,7 @@ func flowLines(d loopfile.Description) (lines []string) {
 	}
 	add("Needs", d.ReferencedVars...)
 	add("Child files", d.ReachableDeps...)
+	add("Agents", d.Runners...)
 	add("MCP servers", d.MCP...)
 	if d.NeedsBrowser {
 		add("Browser", d.BrowserMode)

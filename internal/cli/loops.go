@@ -19,6 +19,9 @@ func addOptions(cmd *cobra.Command, edit bool) func() ops.Values {
 		if o.Kind == ops.Switch {
 			flags.Bool(o.Flag, false, o.Help)
 			continue
+		} else if o.Kind == ops.Pairs {
+			flags.StringArray(o.Flag, nil, o.Help)
+			continue
 		}
 		help := o.Help
 		if o.Choices != nil {
@@ -30,7 +33,10 @@ func addOptions(cmd *cobra.Command, edit bool) func() ops.Values {
 	return func() ops.Values {
 		values := ops.Values{}
 		for _, o := range ops.Flags(edit) {
-			if flag := flags.Lookup(o.Flag); flag.Changed {
+			if flag := flags.Lookup(o.Flag); flag.Changed && o.Kind == ops.Pairs {
+				typed, _ := flags.GetStringArray(o.Flag) // it was defined as one
+				values[o.Name] = ops.JoinPairs(typed...)
+			} else if flag.Changed {
 				values[o.Name] = flag.Value.String()
 			}
 		}
@@ -55,11 +61,12 @@ func (a *app) create() *cobra.Command {
   pi-loop create "weekdays at 09:30" "summarise open pull requests" --tz Europe/Berlin --expires never
   pi-loop create "event my:deploy" "verify it" --filter '{"env":"prod"}'
   pi-loop create 30m "summarise the new commits" --subagent --on-change "git ls-remote origin" --daily-cost 1
+  pi-loop create "daily at 9am" --flow report.loop --var team=web
   pi-loop create --launcher openloomi.tick --input '{"intervalSeconds":600}' --expires never`,
 	}
 	given := addOptions(cmd, false)
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 1 && given()["exec"] != "" { // a command needs no prompt
+		if len(args) == 1 && given().NeedsNoPrompt() {
 			return nil
 		} else if _, launched := given()["launcher"]; launched && len(args) == 0 {
 			return nil

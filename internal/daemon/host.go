@@ -74,6 +74,9 @@ func (h *host) Finished(l loop.Loop) {
 	if run.CostUSD != nil && *run.CostUSD > 0 {
 		fields = append(fields, "costUsd", *run.CostUSD)
 	}
+	if run.FlowRun != "" {
+		fields = append(fields, "flowRun", run.FlowRun)
+	}
 	switch {
 	case run.Status == loop.Skipped:
 		h.Log.Debug("run", fields...)
@@ -88,7 +91,12 @@ func (h *host) Finished(l loop.Loop) {
 			h.news = append(h.news, l)
 		}
 		// Three failures pause most loops. One that goes on is not told of again.
-		if ops.Finding(l) || ops.Mishap(run) && l.ConsecutiveFailures <= 3 {
+		if run.Status == loop.Suspended {
+			h.add(alert.Card{
+				Title: fmt.Sprintf("Loop #%s (%s) waits for approval", l.ID, text.Brief(l.Title(), 40)), Good: true,
+				Text: run.Preview, Facts: [][2]string{{"Approve", fmt.Sprintf("pi-loop flow deliver %s %s", run.FlowRun, l.Parked.Key)}},
+			})
+		} else if ops.Finding(l) || ops.Mishap(run) && l.ConsecutiveFailures <= 3 {
 			h.add(alert.Card{
 				Title: fmt.Sprintf("Loop #%s (%s): %s", l.ID, text.Brief(l.Title(), 40), run.Status), Good: run.Status.Good(),
 				Text: cmp.Or(run.ErrorMessage, run.Preview, run.Branch), Facts: [][2]string{{"Details", fmt.Sprintf("pi-loop logs %s --iter %d", l.ID, run.IterID)}},

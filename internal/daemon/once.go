@@ -14,6 +14,15 @@ import (
 // Once runs one pass of a loop in this process, whether or not a daemon is running, and returns its record. If ctx
 // ends, that is the record of a cancelled run. force bypasses the gates.
 func Once(ctx context.Context, c Config, id string, force bool) (loop.Run, error) {
+	return once(c, id, func(s *extension.Session) error { return s.Fire(ctx, id, force) })
+}
+
+// Resume is [Once] for the rest of one of the loop's workflow runs.
+func Resume(ctx context.Context, c Config, id, flowRun string) (loop.Run, error) {
+	return once(c, id, func(s *extension.Session) error { return s.ResumeFlow(ctx, id, flowRun) })
+}
+
+func once(c Config, id string, fire func(*extension.Session) error) (loop.Run, error) {
 	var result atomic.Pointer[loop.Run]
 	h := newHost(c)
 	h.observe = func(run loop.Run) {
@@ -26,7 +35,7 @@ func Once(ctx context.Context, c Config, id string, force bool) (loop.Run, error
 	if err != nil {
 		return loop.Run{}, err
 	}
-	err = errors.Join(session.Fire(ctx, id, force), session.Close())
+	err = errors.Join(fire(session), session.Close())
 	if run := result.Load(); run != nil {
 		return *run, nil
 	} else if err == nil {

@@ -43,6 +43,10 @@ func (d *dashboard) act(key string) {
 		d.askToAllow(r)
 	case "d":
 		d.askToDelete(r)
+	case "A":
+		d.askToAnswer(r, "approve")
+	case "D":
+		d.askToAnswer(r, "decline")
 	}
 }
 
@@ -64,6 +68,19 @@ func (d *dashboard) askToAllow(r row) {
 	}
 	d.dialog = &dialog{title: "Allow #" + r.ID + "?", body: strings.Join(body, "\n"), verb: "allow", readFirst: true, yes: func() {
 		d.change(r, "Loop #%s may run what was shown.", func(ops.View) error { return d.Loops.Allow(r.Unapproved) })
+	}}
+}
+
+// askToAnswer answers the question that it shows, whatever the workflow has come to ask by then.
+func (d *dashboard) askToAnswer(r row, verb string) {
+	question, err := d.Loops.Question(r.View)
+	if err != nil {
+		d.notice = warning(err.Error())
+		return
+	}
+	approved, body := verb == "approve", describe(r)+"\n\n"+text.Clip(question, 100_000)
+	d.dialog = &dialog{title: "#" + r.ID + " asks", body: body, verb: verb, readFirst: approved, yes: func() {
+		d.change(r, "The workflow of loop #%s is "+verb+"d.", func(ops.View) error { return errorOf(d.Loops.Answer(r.View, approved)) })
 	}}
 }
 

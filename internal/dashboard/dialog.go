@@ -37,12 +37,13 @@ r  resume    let it fire again, or renew it
 f  fire      ask its owner to run it once now
 c  cancel    stop its running child or command
 a  allow     approve its commands; shows them first
+A  approve   answer its suspended workflow; D declines
 d  delete    remove it and its history; asks first
 q  quit      the loops go on
 
 RECENT has the newest run on the right:
 ✓ succeeded  ✗ failed     ~ inconclusive  ▸ running
-· skipped    ○ cancelled  ? orphaned
+· skipped    ○ cancelled  ? orphaned       ‖ suspended
 
 OWNER is the session that fires the loop.
 SPEND is set against the budget that is nearest to its limit.

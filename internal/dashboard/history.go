@@ -77,6 +77,8 @@ func mark(status loop.RunStatus) span {
 		return span{"✗", bad}
 	case status == loop.Skipped:
 		return span{"·", faint}
+	case status == loop.Suspended:
+		return span{"‖", wary}
 	case status == loop.Cancelled:
 		return span{"○", wary}
 	}

@@ -53,7 +53,7 @@ func (d *dashboard) press(event *tcell.EventKey) {
 		d.stepRun(-1)
 	case "]":
 		d.stepRun(1)
-	case "p", "r", "f", "c", "a", "d":
+	case "p", "r", "f", "c", "a", "d", "A", "D":
 		d.act(key)
 	default:
 		if by := distance(key, p.scroll.page); by != 0 && p.open {

@@ -73,13 +73,15 @@ func (d *dashboard) header(width, _ int) []line {
 			counts["running"]++
 		case r.Status == loop.Active && len(r.Unapproved) > 0:
 			counts["to allow"]++
+		case r.Asking:
+			counts["to answer"]++
 		default:
 			counts[string(r.Status)]++
 		}
 	}
 	left := line{{"pi-loop", bold}, {" · " + text.Count(len(d.list.rows), "loop"), plain}}
 	today := append(styled(plain, "  "), d.spend.summary()...)
-	for _, kind := range []string{"running", "broken", "to allow", "paused"} {
+	for _, kind := range []string{"running", "broken", "to allow", "to answer", "paused"} {
 		if part := fmt.Sprintf(" · %d %s", counts[kind], kind); counts[kind] > 0 && left.width()+text.Width(part)+today.width() <= width {
 			left = append(left, span{part, plain})
 		}
@@ -95,6 +97,9 @@ func (d *dashboard) footer(width, _ int) []line {
 		return wrap(d.notice.style, d.notice.text, width)
 	}
 	hints := []string{"? help", "q quit", "p pause", "r resume", "f fire", "c cancel", "a allow", "d delete", "tab view", "enter open"}
+	if r, ok := d.list.selected(); ok && r.Asking {
+		hints = slices.Insert(hints, 2, "A approve", "D decline")
+	}
 	if d.dialog != nil {
 		hints = d.dialog.hints()
 	} else if d.detail.open {

@@ -128,6 +128,8 @@ func countdown(v ops.View) line {
 		return styled(bad, "broken")
 	case v.Running():
 		return styled(lively, "running "+clock(v.At.Sub(v.ActiveRun.StartedAt)))
+	case v.Asking:
+		return styled(wary, "suspended")
 	case v.Status == loop.Paused:
 		return styled(wary, "paused")
 	case v.Status != loop.Active:

@@ -87,6 +87,8 @@ type Result struct {
 	// has run there.
 	Dir     string
 	Cleanup func()
+	// Parked is what is left of a workflow that was suspended or cut short.
+	Parked loop.Parked
 
 	// done means that --until has passed.
 	done bool

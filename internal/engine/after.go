@@ -13,6 +13,9 @@ import (
 // that records the run, so it reaches any terminal, once, whatever crashes.
 func (e *Engine) tellFollowers(tx *store.Tx, l loop.Loop, now time.Time) error {
 	run := l.LastRun
+	if l.Parks() { // it has yet to end
+		return nil
+	}
 	_, err := Enqueue(tx, now, "", func() []byte { return summary(run) }, func(on loop.EventSource) bool {
 		id, outcome, _ := on.After()
 		return id == l.ID && endedAs(run.Status, outcome)

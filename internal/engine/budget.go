@@ -20,7 +20,7 @@ func passed(spent, limit float64) bool  { return limit > 0 && spent > limit+slac
 
 // Exhausted says which limit on its whole life l has reached, or is empty.
 func Exhausted(l loop.Loop) string {
-	if most := l.SubAgent.MaxIterations; most > 0 && l.RunCount >= most {
+	if most := l.SubAgent.MaxIterations; most > 0 && l.RunCount >= most && !l.Parks() {
 		return fmt.Sprintf("it reached --max-iterations %d", most)
 	}
 	return totalReached(l)

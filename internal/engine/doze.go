@@ -51,6 +51,11 @@ func (e *Engine) dozes() (time.Duration, bool) {
 	if !now.Before(e.doze.until) || now.Before(e.lastStep) || now.Sub(e.lastStep) > asleepAfter {
 		return 0, false
 	}
+	for _, a := range e.armed {
+		if e.resumable(a.loop) {
+			return 0, false
+		}
+	}
 	e.lastStep = now
 	return min(e.doze.until.Sub(e.Now()), glanceEvery), true
 }

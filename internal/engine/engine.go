@@ -57,6 +57,8 @@ type Config struct {
 	Action func(loop.Loop) Action
 	// Approved reports whether the user has agreed to every program that a loop would run. Until then it waits.
 	Approved func(loop.Loop) bool
+	// Ready reports whether a parked workflow can go on. Only such loops need it.
+	Ready    func(loop.Parked) bool
 	Settings func() settings.Settings
 	// Stepped is called after each step, one call at a time.
 	Stepped func(Report)

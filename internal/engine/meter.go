@@ -25,9 +25,21 @@ type Meter struct {
 	run  loop.Run
 	// spent is the run's whole use, and unsaved the part that the loop's totals do not have yet.
 	spent, unsaved ledger.Spend
-	// stop is why the run was stopped. spentOut means that a limit is reached, and no new request may be made.
+	// earlier is what a resumed workflow has used before.
+	earlier ledger.Spend
+	// stop is why the run was stopped. spentOut names a limit that is reached, so that no new request may be made.
 	stop     Stop
-	spentOut bool
+	spentOut string
+}
+
+// newMeter is for the run that has just been claimed in l.
+func (e *Engine) newMeter(l loop.Loop) *Meter {
+	m := &Meter{engine: e, recorded: true, loop: l, run: l.ActiveRun}
+	if l.Parks() {
+		m.earlier = ledger.Spend{Tokens: l.Parked.Tokens, KnownUSD: l.Parked.CostUSD}
+		m.judge(e.today, true, nil)
+	}
+	return m
 }
 
 // Use counts a response, and reports whether the agent may go on.
@@ -75,13 +87,13 @@ func UnpricedNote(model string) string {
 // judge stops a run that has reached a limit and wants more. One that has finished is over budget only if it went
 // past a limit on the run itself: meeting a limit with the last response is a success.
 func (m *Meter) judge(b budget, final bool, err error) {
-	l := m.loop
+	l, spent := m.loop, m.earlier.Plus(m.spent)
 	perRun := func(over func(spent, limit float64) bool) string {
 		switch {
-		case over(float64(m.spent.Tokens), float64(l.SubAgent.MaxTokens)):
-			return fmt.Sprintf("it used %s tokens, and its --max-tokens is %d", text.Thousands(m.spent.Tokens), l.SubAgent.MaxTokens)
-		case over(m.spent.KnownUSD, l.MaxCostUSD):
-			return fmt.Sprintf("it spent %s, and its --max-cost is %s", text.Dollars(m.spent.KnownUSD), text.Dollars(l.MaxCostUSD))
+		case over(float64(spent.Tokens), float64(l.SubAgent.MaxTokens)):
+			return fmt.Sprintf("it used %s tokens, and its --max-tokens is %d", text.Thousands(spent.Tokens), l.SubAgent.MaxTokens)
+		case over(spent.KnownUSD, l.MaxCostUSD):
+			return fmt.Sprintf("it spent %s, and its --max-cost is %s", text.Dollars(spent.KnownUSD), text.Dollars(l.MaxCostUSD))
 		}
 		return ""
 	}
@@ -89,7 +101,7 @@ func (m *Meter) judge(b budget, final bool, err error) {
 	if reason == "" && l.MaxTurns > 0 && m.run.Turns >= l.MaxTurns {
 		reason = fmt.Sprintf("it reached --max-turns %d", l.MaxTurns)
 	}
-	if m.spentOut = reason != ""; final {
+	if m.spentOut = reason; final {
 		reason = perRun(passed)
 	}
 	switch {
@@ -101,18 +113,23 @@ func (m *Meter) judge(b budget, final bool, err error) {
 	}
 }
 
-// stopped returns why the meter has stopped the run. It is zero if it has not.
-func (m *Meter) stopped() Stop {
+// Stopped returns why the meter has stopped the run. It is zero if it has not.
+func (m *Meter) Stopped() Stop {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.stop
 }
 
-// SpentOut reports whether a limit forbids another request.
-func (m *Meter) SpentOut() bool {
+// Refusal returns a [Stop] if a limit forbids another request.
+func (m *Meter) Refusal() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.spentOut || m.stop.Status != ""
+	if m.stop.Status != "" {
+		return m.stop
+	} else if m.spentOut != "" {
+		return Stop{loop.OverBudget, m.spentOut}
+	}
+	return nil
 }
 
 // DollarsLeft returns the least that any dollar limit leaves, or zero if there is no such limit.
@@ -123,7 +140,7 @@ func (m *Meter) DollarsLeft() (float64, error) {
 	b, err := m.engine.budget([]store.Entry{{Loop: l}}, m.engine.Now())
 	left := math.Inf(1)
 	for _, pair := range [][2]float64{
-		{l.MaxCostUSD, m.spent.KnownUSD}, {l.TotalCostUSD, l.CumulativeCostUSD},
+		{l.MaxCostUSD, m.earlier.KnownUSD + m.spent.KnownUSD}, {l.TotalCostUSD, l.CumulativeCostUSD},
 		{l.DailyCostUSD, b.day[l.Key()].KnownUSD}, {b.project, b.day.Total().KnownUSD},
 	} {
 		if pair[0] > 0 {
@@ -178,6 +195,7 @@ func (m *Meter) credit(l loop.Loop) loop.Loop {
 	l.CumulativeTokens += m.unsaved.Tokens
 	l.CumulativeCostUSD += m.unsaved.KnownUSD
 	l.Unpriced = l.Unpriced || m.unsaved.Partial()
+	l.Flow.Agents = l.Flow.Agents || l.Flows() && m.unsaved.Runs > 0
 	return l
 }
 

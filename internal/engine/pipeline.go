@@ -45,17 +45,15 @@ func (e *Engine) carry(ctx context.Context, c *claim) Result {
 	if result.Cleanup != nil {
 		defer result.Cleanup()
 	}
-	if stop := c.Meter.stopped(); stop.Status != "" {
+	if stop := c.Meter.Stopped(); stop.Status != "" {
 		result.Status, result.Error = stop.Status, stop.Reason
 	}
-	if result.NotStarted || !result.Status.Good() && !result.Status.Failure() {
-		return result
-	}
-	if c.Loop.Check+c.Loop.Until != "" {
+	if !result.NotStarted && (result.Status.Good() || result.Status.Failure()) && c.Loop.Check+c.Loop.Until != "" {
 		defer c.Edits.Begin(0)()
+		result = e.check(ctx, gates, result)
 	}
-	result = e.check(ctx, gates, result)
-	if result.Status.Good() && verdict.Baseline.Command != "" {
+	// The rest of a workflow runs without the gates, so its change counts as seen now.
+	if (result.Status.Good() || result.Parked.FlowRun != "") && verdict.Baseline.Command != "" {
 		if err := e.Store.SetBaseline(c.Loop.ID, verdict.Baseline); err != nil {
 			result.Status, result.Error = loop.Failed, "the baseline could not be saved: "+err.Error()
 		}

@@ -23,7 +23,7 @@ func Broken(e store.Entry) error {
 // NextFire returns the next time after now at which an active loop is due, or the zero time if no clock decides that.
 // A self-paced loop's wake, or a single slot, that has passed unrun is returned as it is.
 func NextFire(l loop.Loop, now time.Time) time.Time {
-	if l.Status != loop.Active || l.UsedUp() {
+	if l.Status != loop.Active || l.UsedUp() || l.Parks() {
 		return time.Time{}
 	}
 	if held := l.Hold.Until; held > loop.At(now) {
@@ -43,7 +43,7 @@ func NextFire(l loop.Loop, now time.Time) time.Time {
 // Due reports whether an active loop has a slot or a wake that has passed and not run.
 func Due(l loop.Loop, now time.Time) bool {
 	next := nextSlot(l)
-	if l.Hold.Until > loop.At(now) || l.Trigger.Type == loop.SelfPaced && (l.Running() || l.PastExpiry(now)) {
+	if l.Hold.Until > loop.At(now) || l.Parks() || l.Trigger.Type == loop.SelfPaced && (l.Running() || l.PastExpiry(now)) {
 		return false
 	}
 	return l.Status == loop.Active && !l.UsedUp() && !next.IsZero() && !next.After(now)
@@ -60,7 +60,7 @@ func DropPast(l loop.Loop, now time.Time) loop.Loop {
 // for a loop with no owner, readers work it out here.
 func Settled(l loop.Loop, now time.Time) loop.Loop {
 	switch {
-	case l.Status != loop.Active || l.Running():
+	case l.Status != loop.Active || l.Running() || l.Parks():
 	case l.UsedUp():
 		l.Status, l.StatusReason = loop.Completed, "it has had its "+text.Count(l.FireCount, "fire")
 	case l.Trigger.Type == loop.Once && nextSlot(l).IsZero():

@@ -22,6 +22,8 @@ type armed struct {
 	firedAt time.Time
 	// overtaken means that the last fire passed its gates, and found its action busy for too long.
 	overtaken bool
+	// resumable means that the loop's parked workflow can go on.
+	resumable bool
 	edits     *Edits
 	// pending is the events in memory, and queued those in the store.
 	pending
@@ -65,7 +67,9 @@ func (a *armed) eventReady(now time.Time) time.Time {
 
 // dueSince returns when the loop's fire began to wait, if it has one.
 func (a *armed) dueSince(now time.Time) (time.Time, bool) {
-	if Due(a.loop, now) {
+	if a.loop.Parks() {
+		return now, a.resumable && a.loop.Hold.Until == 0
+	} else if Due(a.loop, now) {
 		return a.nextSlot(), true
 	}
 	ready := a.eventReady(now)
@@ -77,11 +81,21 @@ type request struct {
 	loop  loop.Loop
 	at    time.Time
 	gated bool
+	// flowRun, unless it is empty, is the workflow run to go on with.
+	flowRun string
 }
 
 // Fire asks for one run of l outside its trigger, whatever its status and owner. Unless it is gated, it bypasses the
 // commands that decide whether a run is needed.
 func (e *Engine) Fire(l loop.Loop, gated bool) error {
+	if l.Parks() && !e.resumable(l) {
+		return fmt.Errorf("loop #%s cannot fire while its workflow waits for an answer; approve or decline that first", l.ID)
+	}
+	return e.ask(request{loop: l, gated: gated})
+}
+
+func (e *Engine) ask(r request) error {
+	l := r.loop
 	b, err := e.budget([]store.Entry{{Loop: l}}, e.Now())
 	if err != nil {
 		return err
@@ -90,7 +104,8 @@ func (e *Engine) Fire(l loop.Loop, gated bool) error {
 		return fmt.Errorf("loop #%s cannot fire: %s; raise the limit first", l.ID, reason)
 	}
 	e.mu.Lock()
-	e.manual[l.ID] = request{l, e.now(), gated}
+	r.at = e.now()
+	e.manual[l.ID] = r
 	e.mu.Unlock()
 	e.Step()
 	if problem := e.Problem(); problem != "" {

@@ -62,6 +62,7 @@ func (c *claim) conclude(l loop.Loop, run loop.Run) (_ loop.Loop, notice string)
 	if !c.acted {
 		l = c.refund(l)
 	}
+	l.Parked = park(l, run, r.Parked, !c.request.at.IsZero())
 	l = finish(l, run, c.finishedAt)
 	failing := fmt.Sprintf("failed %d times in a row", l.ConsecutiveFailures)
 	switch {
@@ -115,7 +116,7 @@ func (c *claim) undo(l loop.Loop) loop.Loop {
 	if l.SlotAt == c.Loop.SlotAt && l.Trigger == c.Loop.Trigger {
 		l.SlotAt = c.before.SlotAt
 	}
-	if taken := c.before.Queued; taken.Count > 0 && c.Run.Cause != loop.ByHand && l.Trigger == c.Loop.Trigger {
+	if taken := c.before.Queued; taken.Count > 0 && c.takesEvents() && l.Trigger == c.Loop.Trigger {
 		since := l.Queued
 		l.Queued = cmp.Or(since, taken)
 		l.Queued.Count, l.Queued.First = since.Count+taken.Count, taken.First
@@ -132,7 +133,7 @@ func (e *Engine) requeue(c *claim) {
 		e.manual[c.Loop.ID] = c.request
 	}
 	a := e.armed[c.Loop.ID]
-	if a == nil || c.Run.Cause == loop.ByHand {
+	if a == nil || !c.takesEvents() {
 		return
 	}
 	a.firedAt, a.seenDue = c.waited.firedAt, c.waited.seenDue

@@ -36,6 +36,9 @@ type claim struct {
 	finishedAt time.Time
 }
 
+// takesEvents reports whether the run stands for the events that were waiting.
+func (c *claim) takesEvents() bool { return c.Run.Cause != loop.ByHand && c.Run.Cause != loop.ByResume }
+
 // start claims a fire of the loop, if one is still due when the store is locked, and hands it to action.
 func (e *Engine) start(action Action, id string, now time.Time) error {
 	c := &claim{request: e.manual[id]}
@@ -57,7 +60,9 @@ func (e *Engine) start(action Action, id string, now time.Time) error {
 		if !due || !e.Approved(l) || e.Action(l) != action {
 			return nil
 		}
-		if refusal = e.today.refuses(l); refusal != "" {
+		counted := l
+		counted.Parked.FlowRun = run.FlowRun
+		if refusal = e.today.refuses(counted); refusal != "" {
 			return nil
 		}
 		if limited, over := countFire(l, run.Cause, now); over {
@@ -88,7 +93,7 @@ func (e *Engine) start(action Action, id string, now time.Time) error {
 	if a != nil && watchesFiles(a.loop.Trigger.Listens()) && !a.loop.DuringRun {
 		c.Edits = a.edits
 	}
-	if a != nil && c.Run.Cause != loop.ByHand {
+	if a != nil && c.takesEvents() {
 		c.Event = c.waited.waiting().newest
 		a.loop, a.pending, a.queued, a.firedAt, a.overtaken = c.Loop, pending{}, loop.Queued{}, now, false
 	}
@@ -102,11 +107,12 @@ func (e *Engine) start(action Action, id string, now time.Time) error {
 func (e *Engine) launch(action Action, c *claim) {
 	l := c.Loop
 	c.ctx, c.stop = context.WithCancelCause(e.ctx)
-	c.Meter = &Meter{engine: e, recorded: true, loop: l, run: c.Run}
+	c.Meter = e.newMeter(l)
 	c.Env = []string{
 		"PI_LOOP_ID=" + l.ID, fmt.Sprint("PI_LOOP_ITER=", c.Run.IterID), "PI_LOOP_EVENT=" + text.Clip(string(c.Event.Payload), maxEventVariable),
 	}
-	c.gated, c.granted = (c.request.at.IsZero() || c.request.gated) && l.Until+l.When+l.OnChange != "", make(chan struct{}, 1)
+	c.gated = (c.request.at.IsZero() || c.request.gated) && c.Run.Cause != loop.ByResume && l.Until+l.When+l.OnChange != ""
+	c.granted = make(chan struct{}, 1)
 	if !c.gated {
 		c.grant(action)
 	}
@@ -134,8 +140,13 @@ func (e *Engine) spawn(run func() Result, done func(Result)) {
 func (e *Engine) dueRun(l loop.Loop, c *claim, now time.Time) (loop.Run, bool) {
 	c.waited.follow(l, now)
 	a, p := c.waited, c.waited.waiting()
-	if _, due := a.dueSince(now); !due || !e.owns(l) || l.Status != loop.Active {
-		return loop.Run{Cause: loop.ByHand, ScheduledAt: c.request.at, Merged: 1}, !c.request.at.IsZero()
+	a.resumable = e.resumable(l)
+	_, due := a.dueSince(now)
+	due, asked := due && e.owns(l) && l.Status == loop.Active, !c.request.at.IsZero()
+	if flowRun := cmp.Or(l.Parked.FlowRun, c.request.flowRun); flowRun != "" {
+		return loop.Run{Cause: loop.ByResume, ScheduledAt: now, Runner: "flow", FlowRun: flowRun, TaskID: l.Parked.TaskID}, due || asked
+	} else if !due {
+		return loop.Run{Cause: loop.ByHand, ScheduledAt: c.request.at, Merged: 1}, asked
 	}
 	if l.Trigger.Type == loop.SelfPaced {
 		return loop.Run{Cause: loop.ByWake, ScheduledAt: nextSlot(l), Merged: 1}, true
@@ -180,6 +191,9 @@ func (e *Engine) begin(l loop.Loop, run loop.Run, now time.Time) loop.Loop {
 	}
 	l.ActiveRun, l.RunCount, l.CancelIter, l.NextTurn = run, l.RunCount+1, 0, loop.Owner{}
 	switch run.Cause {
+	case loop.ByResume:
+		l.RunCount--
+		return l
 	case loop.ByHand:
 		return l
 	case loop.BySchedule:

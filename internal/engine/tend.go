@@ -135,8 +135,10 @@ func (e *Engine) tend(l *loop.Loop, bound bool, alive func(loop.Owner) bool, now
 		l.FireAsked = false
 		return "", true
 	case (bound || requested) && l.Running() && e.running[l.ID] == nil && (l.ActiveRun.Owner == e.me || !alive(l.ActiveRun.Owner)):
-		*l = finish(*l, Orphan(l.ActiveRun), now)
-		return fmt.Sprintf("Run %d of loop #%s never finished, and is recorded as orphaned.", l.LastRun.IterID, l.ID), true
+		run := Orphan(l.ActiveRun)
+		l.Parked = park(*l, run, loop.Parked{FlowRun: run.FlowRun}, run.Cause == loop.ByHand)
+		*l = finish(*l, run, now)
+		return orphanNotice(*l), true
 	case requested && l.Running() && l.ActiveRun.Owner != e.me && !alive(l.NextTurn):
 		l.NextTurn = e.me // an owner whose runs outlast its interval would win every claim
 		return "", true
@@ -150,7 +152,7 @@ func (e *Engine) tend(l *loop.Loop, bound bool, alive func(loop.Owner) bool, now
 		return "", true
 	}
 
-	if !l.UsedUp() {
+	if !l.UsedUp() || l.Parks() {
 		if reason := Exhausted(*l); reason != "" {
 			*l = pauseAtLimit(*l, reason)
 			return fmt.Sprintf("Loop #%s is paused: %s. Raise the limit with /loop edit, then /loop-resume %[1]s.", l.ID, reason), true
@@ -237,7 +239,8 @@ func (e *Engine) arm(entries []store.Entry, now time.Time) {
 		}
 		l := entry.Loop
 		if r, ok := requested[l.ID]; ok && (l.Status != loop.Paused || r.loop.Status == loop.Paused) {
-			e.manual[l.ID] = request{l, r.at, r.gated}
+			r.loop = l
+			e.manual[l.ID] = r
 		}
 		if l.Status != loop.Active || !e.owns(l) {
 			continue
@@ -251,7 +254,7 @@ func (e *Engine) arm(entries []store.Entry, now time.Time) {
 			a.pending = pending{}
 		}
 		a.follow(l, now)
-		e.armed[l.ID] = a
+		e.armed[l.ID], a.resumable = a, e.resumable(l)
 		if first := nextSlot(l); Due(l, now) && !a.missed(first) {
 			a.seenDue = first
 		}

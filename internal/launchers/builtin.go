@@ -33,6 +33,13 @@ func builtIn() []Launcher {
 				`"timezone":{"type":"string","minLength":1,"maxLength":128,"description":"an IANA zone; default UTC"}`),
 		},
 		{
+			ID: "flow", Source: "pi-loop", Label: "Workflow", Description: "Run a .loop file on a schedule or an event, or once, now.", Define: flow,
+			InputSchema: objectSchema(`"file"`,
+				`"file":{"type":"string","minLength":1,"maxLength":1000,"description":"a .loop file, from the project's folder"}`,
+				`"trigger":{"type":"string","minLength":1,"maxLength":256,"description":"such as 1h, daily at 9am or event NAME; default once, now"}`,
+				`"vars":{"type":"object","additionalProperties":{"type":"string"},"description":"text for the workflow's variables"}`),
+		},
+		{
 			ID: "openloomi.tick", Source: "pi-loop", Label: "openloomi tick", Define: tick,
 			Description: "Turn mail, calendar, GitHub, Slack and note signals into decisions for /inbox, at once and then at a fixed rate.",
 			InputSchema: objectSchema("",
@@ -60,6 +67,15 @@ func cron(input json.RawMessage, _ string) (Plan, error) {
 		err = fmt.Errorf("cron: %s is not five fields; write it as 0 9 * * 1-5", text.Quote(in.Cron))
 	}
 	return Plan{Options: map[string]string{"trigger": in.Cron, "tz": cmp.Or(strings.TrimSpace(in.Timezone), "UTC"), "prompt": in.Prompt}}, err
+}
+
+func flow(input json.RawMessage, _ string) (Plan, error) {
+	var in struct {
+		File, Trigger string
+		Vars          json.RawMessage
+	}
+	err := json.Unmarshal(input, &in)
+	return Plan{Options: map[string]string{"trigger": cmp.Or(in.Trigger, "in 1s"), "flow": in.File, "vars": string(in.Vars)}}, err
 }
 
 func tick(input json.RawMessage, dir string) (Plan, error) {

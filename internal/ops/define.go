@@ -36,7 +36,7 @@ func (s *Service) Create(values Values, by loop.Actor) (View, error) {
 		return View{}, InputError{Err: errors.New("--input is a launcher's; add --launcher, or put quotes around it if it is part of the prompt")}
 	}
 	var l loop.Loop
-	if config, _ := settings.Load(s.Dir); config.SubAgent.DefaultIsolation == loop.InSubAgent && values["exec"] == "" {
+	if config, _ := settings.Load(s.Dir); config.SubAgent.DefaultIsolation == loop.InSubAgent && !values.NeedsNoPrompt() {
 		l.Isolation = loop.InSubAgent
 	}
 	return s.create(l, values, by, false)
@@ -110,6 +110,13 @@ func (s *Service) define(l *loop.Loop, values Values, by loop.Actor, now time.Ti
 			return err
 		}
 	}
+	if l.Flows() && len(values) > 0 {
+		file, err := background.LoadFlow(s.Dir, *l)
+		if err != nil {
+			return fmt.Errorf("the workflow cannot run:\n%w", err)
+		}
+		l.Flow.Agents = len(file.Describe().Runners) > 0
+	}
 	if _, err := triggers.Compile(l.Trigger); err != nil {
 		return err
 	}
@@ -144,7 +151,7 @@ func setOptions(l *loop.Loop, values Values, by loop.Actor) error {
 	}
 	for _, o := range options {
 		_, given := values[o.Name]
-		if set := o.Value(*l) != "" && o.Value(*l) != "false"; set && !o.Fits(*l) && (given || values["exec"] != "") {
+		if set := o.Value(*l) != "" && o.Value(*l) != "false"; set && !o.Fits(*l) && (given || values.NeedsNoPrompt()) {
 			return fmt.Errorf("%s: only %s takes it; leave it out, or put quotes around it if it is part of the prompt", o.label(by), o.needs)
 		}
 	}
@@ -154,6 +161,10 @@ func setOptions(l *loop.Loop, values Values, by loop.Actor) error {
 		return errors.New("prompt: it is empty; say what the agent should do")
 	case l.Exec != "" && l.Isolation == loop.InSubAgent:
 		return errors.New("a loop runs a sub-agent or a command, not both; remove --exec, or give --subagent=false")
+	case l.Flows() && (l.Exec != "" || l.Isolation == loop.InSubAgent || l.Ticks()):
+		return errors.New("a workflow starts its own commands and agents; leave out --exec and --subagent")
+	case l.Flows() && l.Trigger.Type == loop.SelfPaced:
+		return errors.New("a workflow cannot pace its loop; give it a trigger, such as 1h")
 	case l.Ticks() && (l.Exec != "" || l.Isolation == loop.InSubAgent):
 		return errors.New("a tick runs no command and no sub-agent; leave out --exec and --subagent")
 	case timed && by == loop.User && l.GateTimeoutMs > 0 && !l.Gated():

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pi-loop/pi-loop/internal/flows"
 	"github.com/pi-loop/pi-loop/internal/trust"
 	"github.com/pi-loop/pi-loop/loop"
 	"github.com/pi-loop/pi-loop/settings"
@@ -54,7 +55,7 @@ func looser(o Option, was, is string) bool {
 
 // allowTyped approves the commands that the user has just typed, and no others of the loop's.
 func (s *Service) allowTyped(l loop.Loop, values Values, by loop.Actor) error {
-	return trust.Allow(s.Dir, slices.DeleteFunc(trust.Of(l), func(item trust.Item) bool {
+	return trust.Allow(s.Dir, slices.DeleteFunc(s.programs(l, settings.Default()), func(item trust.Item) bool {
 		_, typed := values[item.Name]
 		return by != loop.User || !typed
 	}))
@@ -62,11 +63,16 @@ func (s *Service) allowTyped(l loop.Loop, values Values, by loop.Actor) error {
 
 // Unapproved lists the programs that l would run, and that the user has not allowed.
 func (s *Service) Unapproved(l loop.Loop, config settings.Settings) []trust.Item {
-	items := trust.Of(l)
-	if l.InSubAgent() {
-		items = append(items, settingsItems(config)...)
+	return trust.Pending(s.Dir, s.programs(l, config))
+}
+
+func (s *Service) programs(l loop.Loop, config settings.Settings) []trust.Item {
+	if l.Flows() {
+		return append(trust.Of(l), flows.ProgramsNow(s.Dir, l, config)...)
+	} else if l.InSubAgent() {
+		return append(trust.Of(l), settingsItems(config)...)
 	}
-	return trust.Pending(s.Dir, items)
+	return trust.Of(l)
 }
 
 func settingsItems(config settings.Settings) []trust.Item {
@@ -76,7 +82,7 @@ func settingsItems(config settings.Settings) []trust.Item {
 // UnapprovedSettings lists the programs and variables in the project's settings that the user has not allowed.
 func (s *Service) UnapprovedSettings() []trust.Item {
 	config, _ := settings.Load(s.Dir)
-	return trust.Pending(s.Dir, settingsItems(config))
+	return trust.Pending(s.Dir, append(settingsItems(config), trust.OfBrowser(config.Flow.Browser)...))
 }
 
 // Allow approves exactly the items that the user was shown.

@@ -34,6 +34,8 @@ func ParseCreate(line string, now time.Time) (Values, error) {
 	}
 	if _, launched := values["launcher"]; launched && len(words) == 0 {
 		return values, nil
+	} else if len(words) == 0 && values.NeedsNoPrompt() {
+		return nil, errors.New("the trigger is missing; write it first, as in /loop 1h")
 	} else if len(words) == 0 {
 		return nil, errors.New("the prompt is missing; write /loop TRIGGER PROMPT, as in /loop 5m check the deploy")
 	}
@@ -45,7 +47,7 @@ func ParseCreate(line string, now time.Time) (Values, error) {
 	for _, w := range rest {
 		prompt.WriteString(w.space + w.text)
 	}
-	if len(rest) == 0 && values["exec"] == "" {
+	if len(rest) == 0 && !values.NeedsNoPrompt() {
 		return nil, fmt.Errorf("the prompt is missing; write it after the trigger, as in /loop %s check the deploy", text.Brief(trigger, 60))
 	}
 	values["trigger"], values["prompt"] = trigger, prompt.String()
@@ -163,7 +165,9 @@ func parseLine(line string, edit bool) (Values, []word, error) {
 		default:
 			return nil, nil, fmt.Errorf("--%s needs a value: %s", o.Flag, o.Help)
 		}
-		if _, twice := values[o.Name]; twice {
+		if before, twice := values[o.Name]; twice && o.Kind == Pairs {
+			value = JoinPairs(before, value)
+		} else if twice {
 			return nil, nil, fmt.Errorf("--%s is given twice; keep one", o.Flag)
 		}
 		values[o.Name] = value

@@ -17,12 +17,13 @@ import (
 	"github.com/pi-loop/pi-loop/loop"
 )
 
-// Finding reports whether a loop's last run has something to tell: a sub-agent's answer, or the output of a command
-// that a gate let through. A command that runs every time would tell of every run.
+// Finding reports whether a loop's last run has something to tell: a workflow's question, an agent's answer, or the
+// output of a command that a gate let through. A command that runs every time would tell of every run.
 func Finding(l loop.Loop) bool {
 	run := l.LastRun
 	said := run.Preview != "" && !background.IsQuiet(run.Preview)
-	return run.Status.Good() && (l.InSubAgent() && (said || run.Branch != "") || l.Exec != "" && l.When+l.OnChange != "" && said)
+	agent := l.InSubAgent() || l.Flow.Agents
+	return run.Status == loop.Suspended || run.Status.Good() && (agent && (said || run.Branch != "") || !l.Prompts() && !l.Ticks() && l.When+l.OnChange != "" && said)
 }
 
 // Mishap reports whether a run has failed, or died with its process.

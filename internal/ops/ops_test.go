@@ -174,7 +174,7 @@ func TestSubAgentAndBudgetRefusals(t *testing.T) {
 		"--subagent --runner sh --max-tokens 9": "cannot enforce --max-tokens", "--subagent --runner sh --read-only": "cannot enforce --read-only",
 		"--subagent --state-file .": "is a folder",
 		"--subagent --tools *":      "not a tool's name", "--goal g": "only a sub-agent loop", "--exec true --subagent": "not both",
-		"--exec true --read-only": "calls a model", "--exec true --daily-cost 1": "calls a model", "--iteration-timeout 5m": "sub-agent or --exec",
+		"--exec true --read-only": "calls a model", "--exec true --daily-cost 1": "calls a model", "--iteration-timeout 5m": "sub-agent, --exec or --flow",
 	} {
 		if _, err := create(s, "5m p "+options); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", options, err, want)

@@ -13,6 +13,9 @@ import (
 // Values holds options as text, by their Name.
 type Values map[string]string
 
+// NeedsNoPrompt reports whether the values give a loop something other than a prompt to run.
+func (v Values) NeedsNoPrompt() bool { return v["exec"]+v["flow"] != "" }
+
 // Kind is the type of an option's value.
 type Kind int
 
@@ -27,6 +30,8 @@ const (
 	Dollars
 	// Object is JSON.
 	Object
+	// Pairs is NAME=VALUE, and may be given several times on a command line. See [JoinPairs].
+	Pairs
 )
 
 // An Option is defined here once, for every front.
@@ -114,10 +119,10 @@ var options = []Option{
 	switchOption("autoTask", "auto-task", "keep a task for each fire", func(l *loop.Loop) *bool { return &l.AutoTask }),
 	switchOption("taskBacklog", "task-backlog", "on the event tasks:created: work through the pending tasks, then complete", func(l *loop.Loop) *bool { return &l.TaskBacklog }),
 
-	forPrompts(costOption("maxCostUsd", "max-cost", "stop a run at this many dollars", func(l *loop.Loop) *float64 { return &l.MaxCostUSD })),
+	forRuns(costOption("maxCostUsd", "max-cost", "stop a run at this many dollars", func(l *loop.Loop) *float64 { return &l.MaxCostUSD })),
 	costOption("dailyCostUsd", "daily-cost", "hold the loop until midnight at this many dollars", func(l *loop.Loop) *float64 { return &l.DailyCostUSD }),
 	costOption("totalCostUsd", "total-cost", "pause the loop at this many dollars", func(l *loop.Loop) *float64 { return &l.TotalCostUSD }),
-	limit(forPrompts(countOption("subAgentMaxTokens", "max-tokens", "stop a run at this many tokens, cached ones too", math.MaxInt32,
+	limit(forRuns(countOption("subAgentMaxTokens", "max-tokens", "stop a run at this many tokens, cached ones too", math.MaxInt32,
 		func(l *loop.Loop) *int { return &l.SubAgent.MaxTokens }))),
 	limit(forPrompts(countOption("maxTurns", "max-turns", "stop a run after this many model responses", math.MaxInt32,
 		func(l *loop.Loop) *int { return &l.MaxTurns }))),
@@ -137,13 +142,18 @@ var options = []Option{
 	timeOption("gateTimeoutMs", "gate-timeout", "time limit for each of those four commands (default 30s)", "",
 		func(l *loop.Loop) *int64 { return &l.GateTimeoutMs }),
 	commandOption("exec", "exec", "run this command, and no model", "shell: run in place of a model", func(l *loop.Loop) *string { return &l.Exec }),
+	{Name: "flow", Flag: "flow", Help: "run this .loop workflow file", Hint: ".loop file to run", get: func(l loop.Loop) string { return l.Flow.File }, set: setFlow},
+	{
+		Name: "vars", Flag: "var", Kind: Pairs, FlagOnly: true, Help: "NAME=VALUE for the workflow; may be repeated",
+		get: getVars, set: setVars, fits: loop.Loop.Flows, needs: "a loop with --flow",
+	},
 
 	limit(choiceOption("isolation", "", "", func(l *loop.Loop) *loop.Isolation { return &l.Isolation }, loop.InProcess, loop.InSubAgent)),
 	{
 		Name: "subagent", Flag: "subagent", Kind: Switch, FlagOnly: true, Help: "run the prompt in a fresh child agent, not in the chat",
 		get: func(l loop.Loop) string { return strconv.FormatBool(l.InSubAgent()) },
 	},
-	limit(outsideChat(timeOption("subAgentIterationTimeoutMs", "iteration-timeout", "stop a sub-agent or --exec after this long (default 10m)", "ms",
+	limit(outsideChat(timeOption("subAgentIterationTimeoutMs", "iteration-timeout", "stop a sub-agent, --exec or --flow after this long (default 10m)", "ms",
 		func(l *loop.Loop) *int64 { return &l.SubAgent.IterationTimeoutMs }))),
 	forSubAgent(textOption("goal", "goal", "what the sub-agent's runs are for", 1000, func(l *loop.Loop) *string { return &l.Goal })),
 	hinted("regex", forSubAgent(textOption("successCriteria", "success-criteria", "pattern in an answer that has succeeded", 2000,

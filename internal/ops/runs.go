@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pi-loop/pi-loop/internal/background"
 	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/loop"
 )
@@ -52,7 +53,7 @@ func (s *Service) Inspect(id string, iter int) (View, *Record, error) {
 	return v, record, nil
 }
 
-var runFiles = []string{"result.md", "result.json", "prompt.txt", "session.jsonl", "stdout", "stderr"}
+var runFiles = []string{"result.md", "result.json", background.FlowLog, "prompt.txt", "session.jsonl", "stdout", "stderr"}
 
 // Details describes the run in full. A nil record has no details.
 func (r *Record) Details() string {
@@ -62,6 +63,7 @@ func (r *Record) Details() string {
 	head := r.Run
 	head.Preview, head.ErrorMessage = "", ""
 	lines := []string{"Run " + RunLine(head), field("Model", r.Model), field("Answer", r.Preview), field("Error", r.ErrorMessage)}
+	lines = append(lines, field("Workflow run", r.FlowRun))
 	if r.Branch != "" {
 		lines = append(lines, fmt.Sprintf("Worktree: %s, on the branch %s", r.Worktree, r.Branch))
 	}

@@ -56,6 +56,8 @@ func (s *Service) RequestFire(id string) error {
 			return fmt.Errorf("no open session runs loop #%s; type /loop-fire %[1]s in pi", l.ID)
 		case !s.Store.Alive(l.Owner):
 			return fmt.Errorf("nothing runs loop #%s at present; `pi-loop fire %[1]s` runs it once", l.ID)
+		case v.Asking:
+			return fmt.Errorf("loop #%s cannot fire while its workflow waits for an answer; approve or decline that first", l.ID)
 		case reason != "" || v.Hold.Until != 0:
 			return fmt.Errorf("loop #%s cannot fire: %s; raise the limit first", l.ID, cmp.Or(reason, v.Hold.Reason))
 		}

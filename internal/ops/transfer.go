@@ -182,7 +182,7 @@ func (m *importing) place(i int) error {
 		m.results[i].Loop.ID, m.results[i].Outcome, fault = m.store(e, values)
 	}
 	if fault != nil {
-		return fmt.Errorf("line %d: loop %d (%s): %w", e.line, i+1, text.Brief(cmp.Or(e.name, values["prompt"], values["exec"]), 40), fault)
+		return fmt.Errorf("line %d: loop %d (%s): %w", e.line, i+1, text.Brief(cmp.Or(e.name, values["prompt"], values["exec"], values["flow"]), 40), fault)
 	}
 	return nil
 }

@@ -20,7 +20,7 @@ func forSubAgent(o Option) Option {
 }
 
 func outsideChat(o Option) Option {
-	o.fits, o.needs = func(l loop.Loop) bool { return !l.InChat() }, "a sub-agent or --exec loop"
+	o.fits, o.needs = func(l loop.Loop) bool { return !l.InChat() }, "a sub-agent, --exec or --flow loop"
 	return o
 }
 
@@ -33,11 +33,16 @@ func onFiles(o Option) Option {
 }
 
 func forModels(o Option) Option {
-	o.fits, o.needs = loop.Loop.UsesModel, "a loop that calls a model"
+	o.fits, o.needs = func(l loop.Loop) bool { return l.UsesModel() || l.Flows() }, "a loop that calls a model"
 	return o
 }
 
-// forPrompts marks a limit on one run, which the agent that pulls for a tick could not be held to.
+// forRuns marks a limit on one run, which the agent that pulls for a tick could not be held to.
+func forRuns(o Option) Option {
+	o.fits, o.needs = func(l loop.Loop) bool { return l.Prompts() || l.Flows() }, "a loop that calls a model with its prompt or workflow"
+	return o
+}
+
 func forPrompts(o Option) Option {
 	o.fits, o.needs = loop.Loop.Prompts, "a loop that calls a model with its prompt"
 	return o

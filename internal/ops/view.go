@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pi-loop/pi-loop/internal/engine"
+	"github.com/pi-loop/pi-loop/internal/flows"
 	"github.com/pi-loop/pi-loop/internal/jsonfile"
 	"github.com/pi-loop/pi-loop/internal/solo"
 	"github.com/pi-loop/pi-loop/internal/store"
@@ -28,6 +29,8 @@ type View struct {
 	Next time.Time
 	// Waiting means that a fire is due and has not started.
 	Waiting bool
+	// Asking means that its workflow is suspended, and has had no answer.
+	Asking bool
 	// Bound and Armed say that this session may fire the loop, and that it does.
 	Bound, Armed bool
 	// Detached says that it is bound to the daemon, and that no other session fires it.
@@ -91,8 +94,7 @@ func (v View) Attended() bool {
 
 // OwnUnapproved leaves out of Unapproved what comes from the project's settings.
 func (v View) OwnUnapproved() []trust.Item {
-	own := append(trust.Of(v.Loop), unattended(v.Loop)...)
-	return slices.DeleteFunc(slices.Clone(v.Unapproved), func(item trust.Item) bool { return !slices.Contains(own, item) })
+	return slices.DeleteFunc(slices.Clone(v.Unapproved), trust.Item.InSettings)
 }
 
 // Backlogs returns the loops that work through tasks.
@@ -180,6 +182,10 @@ func (s *Service) view(e store.Entry, bound []string, alive func(loop.Owner) boo
 	v.private = v.inSession && (e.Instance() || config.LoopScope == settings.Session || config.LoopScope == settings.Memory)
 	v.Unapproved = s.Unapproved(v.Loop, config)
 	v.Next, v.Waiting = engine.NextFire(v.Loop, v.At), engine.Due(v.Loop, v.At) || v.Status == loop.Active && v.Queued.Count > 0
+	if v.Parks() && !v.Running() {
+		v.Asking = !flows.Ready(s.Dir, v.Parked, v.At)
+		v.Waiting = !v.Asking && v.Status == loop.Active
+	}
 	if s.Engine != nil {
 		v.me = s.Engine.Me()
 		v.Armed = v.Status == loop.Active && v.Owner.Token != "" && v.Owner == v.me

@@ -28,10 +28,10 @@ func (v View) Row() widget.Row {
 	if v.Waiting || v.Running() || len(v.Unapproved) > 0 { // its next slot is not when it will next fire
 		row.Next = time.Time{}
 	}
-	if v.InSubAgent() && v.Bound {
+	if (v.InSubAgent() || v.Flows()) && v.Bound {
 		row.CostUSD, row.Unpriced = v.CumulativeCostUSD, v.Unpriced
 	}
-	if v.LastRun.IterID != 0 && !v.Running() {
+	if v.LastRun.IterID != 0 && !v.Running() && !v.Asking {
 		row.Last = "last " + string(v.LastRun.Status)
 	}
 	if v.Unhealthy() {
@@ -70,6 +70,7 @@ func (v View) badges() []string {
 		{v.ReadOnly, "read-only"},
 		{v.InSubAgent(), cmp.Or(v.SubAgent.Runner, "sub-agent")},
 		{v.Exec != "", "exec"},
+		{v.Flows(), "flow"},
 		{v.Tick.Agent, "agent pull"},
 		{v.Instance(), "this session"},
 		{v.Detached, "daemon"},
@@ -88,11 +89,15 @@ func (v View) state(next string) string {
 	if v.Next.IsZero() || v.Waiting && !v.Next.After(v.At) {
 		next = ""
 	}
-	owned := v.Owner.Token != ""
+	owned, answerHere := v.Owner.Token != "", v.inSession
 	v.inSession = v.inSession && !v.Detached
 	switch {
 	case v.Running() && (v.ActiveRun.Owner == v.me || !v.inSession):
 		return v.progress()
+	case v.Asking && answerHere:
+		return "suspended: /loop approve " + v.ID
+	case v.Asking:
+		return "suspended, for approval"
 	case v.Status != loop.Active:
 		return v.StatusReason
 	case v.inSession && owned && !v.Bound && v.Owner != v.me:
@@ -179,6 +184,8 @@ func (v View) plan() []string {
 	switch {
 	case v.Status != loop.Active:
 		lines = append(lines, "Status: "+join(": ", string(v.Status), v.StatusReason))
+	case v.Asking:
+		lines = append(lines, "Next fire: after its workflow has had an answer")
 	case v.Waiting && v.IterCount == 0 && v.SlotAt < v.CreatedAt:
 		lines = append(lines, "Next fire: at once")
 	case v.Next.After(v.At):
@@ -248,7 +255,7 @@ func (v View) Notes() []string {
 		return nil
 	}
 	notes := []string{eventNote(v.Trigger.Listens().Source)}
-	if scheduled := v.Trigger.Type == loop.Cron || v.Trigger.Type == loop.Interval; scheduled && v.Recurring && v.ExpiresAt != 0 {
+	if scheduled := v.Trigger.Type == loop.Cron || v.Trigger.Type == loop.Interval; scheduled && v.Recurring && v.ExpiresAt != 0 && !v.Parks() {
 		wanted := 2
 		if v.MaxFires > 0 {
 			wanted = v.MaxFires - v.FireCount
@@ -259,6 +266,9 @@ func (v View) Notes() []string {
 	}
 	if source := v.Trigger.Listens().Source; v.Detached && (slices.Contains(LifecycleEvents(), source) || strings.HasPrefix(source, "monitor:")) {
 		notes = append(notes, fmt.Sprintf("%s comes from a chat, and never happens in the daemon; take the loop with /loop-resume %s in pi.", source, v.ID))
+	}
+	if v.Asking {
+		notes = append(notes, fmt.Sprintf("Its workflow asks %s; `%s` approves.", strconv.Quote(text.Brief(v.Parked.Question, 200)), v.answerCommand()))
 	}
 	if v.stranded != "" {
 		notes = append(notes, "It "+v.stranded+", so that trigger cannot fire it; edit it.")

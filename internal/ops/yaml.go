@@ -38,7 +38,7 @@ func scalar(o Option, value string) string {
 	special := slices.Contains([]string{"null", "true", "false", "yes", "no", "on", "off"}, strings.ToLower(value))
 	unprintable := func(r rune) bool { return r != '\n' && !strconv.IsPrint(r) }
 	switch {
-	case o.Kind != Text, plainText.MatchString(value) && !special:
+	case o.Kind != Text && o.Kind != Pairs, plainText.MatchString(value) && !special:
 		return value
 	case strings.Contains(value, "\n") && !strings.ContainsFunc(value, unprintable) && !strings.Contains(value, " \n"):
 		return "|-\n      " + strings.ReplaceAll(strings.ReplaceAll(value, "\n", "\n      "), "\n      \n", "\n\n")

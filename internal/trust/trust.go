@@ -48,13 +48,30 @@ func Of(l loop.Loop) []Item {
 		"dataDir", l.Tick.DataDir) // its settings name an agent and a webhook
 }
 
+// OfFlow is a loop's workflow, as described with a digest of its text, and the values that the loop gives it.
+func OfFlow(l loop.Loop, described string) []Item {
+	return items(l.Key(), "flow", described, "vars", pairs(l.Flow.Vars))
+}
+
+const inSettings = "settings"
+
+// InSettings reports whether the item comes from the project's settings, and not from a loop.
+func (i Item) InSettings() bool { return i.place == inSettings }
+
+// OfBrowser is the browser that a project's settings name.
+func OfBrowser(program string) []Item { return items(inSettings, "flow.browser", program) }
+
 // OfSettings lists what a project's settings add to each sub-agent. piBinary is empty for the default.
 func OfSettings(piBinary string, env map[string]string) []Item {
-	var pairs []string
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		pairs = append(pairs, fmt.Sprintf("%q=%q", name, env[name]))
+	return items(inSettings, "subAgent.piBinary", piBinary, "subAgent.envOverrides", pairs(env))
+}
+
+func pairs(values map[string]string) string {
+	var list []string
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		list = append(list, fmt.Sprintf("%q=%q", name, values[name]))
 	}
-	return items("settings", "subAgent.piBinary", piBinary, "subAgent.envOverrides", strings.Join(pairs, " "))
+	return strings.Join(list, " ")
 }
 
 // OfMonitor is the command of a monitor.

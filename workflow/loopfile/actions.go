@@ -26,7 +26,7 @@ func (f *fields) args(s *step, depth int) any {
 		if f.has("tools") {
 			f.warn(f.get("tools").line, "codexCli takes no tools of its own; remove the key")
 		}
-		return agentArgs{prompt: f.template(need("prompt")), worker: worker{model: f.string("model"), workdir: f.template("workdir"), mcp: f.servers()}}
+		return agentArgs{prompt: f.template(need("prompt")), timeout: f.timeout(), worker: worker{model: f.string("model"), workdir: f.template("workdir"), mcp: f.servers()}}
 	case "agent":
 		a := f.agent(need("prompt"), 50)
 		// A document without a mode has no readable front matter, which may well name a model.
@@ -74,11 +74,11 @@ func (f *fields) args(s *step, depth int) any {
 }
 
 func (f *fields) agent(prompt string, maxSteps float64) agentArgs {
-	return agentArgs{worker: f.worker(), prompt: f.template(prompt), maxSteps: f.count("maxSteps", maxSteps), screenshot: f.flag("screenshot", false)}
+	return agentArgs{worker: f.worker(), prompt: f.template(prompt), maxSteps: f.count("maxSteps", maxSteps), screenshot: f.flag("screenshot", false), timeout: f.timeout()}
 }
 
 func (f *fields) shell(run string) shellArgs {
-	a := shellArgs{run: f.string(run), workdir: f.template("workdir")}
+	a := shellArgs{run: f.string(run), stdin: f.template("stdin"), workdir: f.template("workdir"), timeout: f.timeout()}
 	for _, name := range references(a.run) {
 		name = text.Clip(name, 80)
 		variable := "LOOP_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))

@@ -11,7 +11,7 @@ type Description struct {
 	Name string `json:"name"`
 	// Mode is "explore" or "strict": the one in effect, whether or not the file names it.
 	Mode string `json:"mode"`
-	// NeedsBrowser covers the child files too.
+	// NeedsBrowser means that the file or a child asks for one, or has a step that acts on a page.
 	NeedsBrowser bool `json:"needsBrowser"`
 	// BrowserMode is "launch", "cdp" or "extension". It and the next two come from the first file that gives them.
 	BrowserMode    string `json:"browserMode"`
@@ -27,6 +27,11 @@ type Description struct {
 	ReachableDeps []string `json:"reachableDeps"`
 	// ReferencedVars are the names that the file uses and nothing supplies, sorted.
 	ReferencedVars []string `json:"referencedVars"`
+	// Files are the paths of the file and its child files.
+	Files []string `json:"files"`
+	// Actions are those of the steps at any depth, and Runners the agents that they start. Both are sorted.
+	Actions []string `json:"actions"`
+	Runners []string `json:"runners"`
 }
 
 // Describe sums the file up.
@@ -34,7 +39,7 @@ func (f *File) Describe() Description {
 	entry := f.docs[0]
 	d := Description{
 		Name: entry.name, Mode: entry.mode, Inputs: map[string]string{},
-		MCP: []string{}, StepNames: []string{}, ReachableDeps: []string{}, ReferencedVars: f.unsupplied(),
+		MCP: []string{}, StepNames: []string{}, ReachableDeps: []string{}, ReferencedVars: f.unsupplied(), Runners: []string{},
 	}
 	for _, s := range entry.mcp {
 		d.MCP = append(d.MCP, s.name)
@@ -50,12 +55,21 @@ func (f *File) Describe() Description {
 	for _, doc := range f.docs {
 		d.NeedsBrowser, mode = d.NeedsBrowser || doc.needsBrowser, cmp.Or(mode, doc.browserMode)
 		d.BrowserProfile, d.CDPURL = cmp.Or(d.BrowserProfile, string(doc.browserProfile)), cmp.Or(d.CDPURL, doc.cdpURL)
+		d.Files = append(d.Files, doc.path)
 		walk(doc.steps, func(s *step) {
+			d.NeedsBrowser = d.NeedsBrowser || slices.Contains(pageActions, s.action)
+			if d.Actions = append(d.Actions, s.action); s.isAgent() {
+				runner, _ := doc.runnerOf(s)
+				d.Runners = append(d.Runners, runner)
+			}
 			if dep := strings.TrimPrefix(s.loop, "./"); !listed[dep] {
 				listed[dep], d.ReachableDeps = true, append(d.ReachableDeps, dep)
 			}
 		})
 	}
+	slices.Sort(d.Actions)
+	slices.Sort(d.Runners)
+	d.Actions, d.Runners = slices.Compact(d.Actions), slices.Compact(d.Runners)
 	switch mode {
 	case "chrome":
 		d.BrowserMode, d.CDPURL = "cdp", cmp.Or(d.CDPURL, "http://localhost:9222")
@@ -96,6 +110,11 @@ func (f *File) unsupplied() []string {
 	used = slices.DeleteFunc(used, func(name string) bool { return supplied[name] })
 	slices.Sort(used)
 	return slices.Compact(used)
+}
+
+func (doc *document) has(action string) (found bool) {
+	walk(doc.steps, func(s *step) { found = found || s.action == action })
+	return found
 }
 
 // walk visits the steps of one file, at any depth.

@@ -12,8 +12,13 @@ func (r reader) frontMatter(n *node) {
 	doc.name = f.string(f.require("the front matter", "name"))
 	doc.vars = f.entries("vars").pairs
 	doc.worker = f.worker()
-	doc.worktree, doc.reflexion = f.flag("worktree", false), f.flag("reflexion", true)
 	doc.onSuccess = cmp.Or(f.choice("onSuccess", "keep", "merge", "pr"), "keep")
+	doc.worktree, doc.reflexion = f.flag("worktree", doc.onSuccess != "keep"), f.flag("reflexion", true)
+	if doc.onSuccess != "keep" && !doc.worktree {
+		r.warn(f.get("onSuccess").line, "onSuccess has no branch to work on; remove `worktree: false`")
+	} else if doc.onSuccess != "keep" && doc != r.docs[0] {
+		r.warn(f.get("onSuccess").line, "onSuccess is ignored in a child file; put it in %s", r.docs[0].path)
+	}
 	doc.mode = "explore"
 	if doc.worktree || doc.onSuccess != "keep" {
 		doc.mode = "strict"
@@ -27,6 +32,9 @@ func (r reader) frontMatter(n *node) {
 		r.warn(f.get("session").line, "the session %s asks for no browser; did you mean browser?", text.Quote(session))
 	}
 	doc.browserMode = f.choice("browserMode", "isolated", "chrome", "extension")
+	if doc.browserMode == "extension" {
+		r.warn(f.get("browserMode").line, "%v", errExtension)
+	}
 	doc.cdpURL, doc.browserProfile = f.string("cdpUrl"), f.template("browserProfile")
 	f.warnOfSlips()
 }

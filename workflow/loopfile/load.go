@@ -1,10 +1,13 @@
-// Package loopfile reads .loop files, which are workflows written as YAML front matter and one "## name" section for
-// each step. Start with [Load], which checks a file together with the files that it names. Nothing is run.
+// Package loopfile reads and runs .loop files, which are workflows written as YAML front matter and one "## name"
+// section for each step. Start with [Load], which checks a file together with the files that it names, and then
+// [File.Run].
 package loopfile
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -35,6 +38,9 @@ func Load(path string, hostActions ...string) (*File, error) {
 	if _, err := l.load(path, 0); err != nil {
 		l.problems.add(Problem{File: path, Message: err.Error()})
 	}
+	if len(l.docs) > 0 {
+		l.checkRights(l.docs[0], rights{}, map[string]bool{})
+	}
 	if len(l.problems) > 0 {
 		return nil, &Error{Problems: l.problems.sorted(l.docs), Warnings: l.warnings.sorted(l.docs)}
 	}
@@ -43,6 +49,15 @@ func Load(path string, hostActions ...string) (*File, error) {
 
 // Warnings returns what is allowed but probably not meant, such as a misspelt key.
 func (f *File) Warnings() []Problem { return slices.Clone(f.warnings) }
+
+// Digest changes whenever the text of the file or of a child file does. A run resumes only with the same one.
+func (f *File) Digest() string {
+	all := sha256.New()
+	for _, doc := range f.docs {
+		all.Write(doc.digest[:])
+	}
+	return fmt.Sprintf("%x", all.Sum(nil))
+}
 
 // A loader holds what the files of one [Load] share.
 type loader struct {
@@ -78,9 +93,10 @@ func (l *loader) load(path string, depth int) (*document, error) {
 	if err != nil {
 		return nil, err
 	}
-	doc := &document{path: path}
+	doc := &document{path: path, digest: sha256.Sum256([]byte(source))}
 	l.byPath[key], l.docs, l.open = doc, append(l.docs, doc), append(l.open, doc)
 	reader{l, doc}.read(source, depth)
+	doc.forPi = doc.has("pi") && !doc.has("claudeCli")
 	l.open = l.open[:len(l.open)-1]
 	return doc, nil
 }

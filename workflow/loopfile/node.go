@@ -46,6 +46,8 @@ func (n *node) String() string {
 	return string(n.appendJSON(nil))
 }
 
+func (n *node) json() json.RawMessage { return n.appendJSON(nil) }
+
 // appendJSON keeps the order of keys. A number that JSON cannot spell that way, such as 007, becomes a string.
 func (n *node) appendJSON(out []byte) []byte {
 	switch {

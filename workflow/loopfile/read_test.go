@@ -42,26 +42,26 @@ func TestTextKeepsItsSpelling(t *testing.T) {
 
 func TestActions(t *testing.T) {
 	for body, want := range map[string]any{
-		"pi\nprompt: p\nmodel: m\ntools: []\nmcp: [gh]\nworkdir: w\nmaxSteps: 3": agentArgs{worker: worker{"m", "w", []string{}, []server{{name: "gh"}}}, prompt: "p", maxSteps: 3},
-		"claudeCli\nprompt: p\nscreenshot: true":                                 agentArgs{prompt: "p", screenshot: true},
-		"codexCli\nprompt: p\nmcp: {s: {command: c, args: [1.0]}}":               agentArgs{prompt: "p", worker: worker{mcp: []server{{name: "s", command: "c", args: []string{"1.0"}}}}},
-		"agent\nprompt: p\nmodel: m\nsystem: s":                                  agentArgs{worker: worker{model: "m"}, prompt: "p", system: "s", maxSteps: 50},
-		"verify\nassert: a\nprompt: p":                                           agentArgs{prompt: "a", maxSteps: 10},
-		"shell\nrun: ps -f '{{.N}}'\nenv: {Z: {{z}}, A: 01}":                     shellArgs{run: "ps -f '{{.N}}'", env: []binding{{"Z", "{{z}}"}, {"A", "01"}}},
-		"approve\nprompt: ok?\ntimeout: 2d":                                      approveArgs{"ok?", 48 * time.Hour},
-		"approve\nmessage: ok?\ntimeout: 1500":                                   approveArgs{"ok?", 1500 * time.Millisecond},
-		"set-variable\nkey: k":                                                   setArgs{key: "k"},
-		"wait":                                                                   waitArgs{time.Second},
-		"wait\nms: 0":                                                            waitArgs{},
-		"send\nmessage: m\nto: me":                                               sendArgs{message: "m", to: "me", channel: "imessage"},
-		"navigate\nprompt: u":                                                    navigateArgs{"u"},
-		"click\nx: 1.5\ny: 2":                                                    clickArgs{x: 1.5, y: 2},
-		"type\ntext: t":                                                          typeArgs{"t"},
-		"key\nkey: Enter":                                                        keyArgs{"Enter"},
-		"scroll":                                                                 scrollArgs{300},
-		"scroll\ndeltaY: -20":                                                    scrollArgs{-20},
-		"screenshot":                                                             nil,
-		"log\nbase: &b {message: m, action: wait}\n<<: *b":                       logArgs{"m"},
+		"pi\nprompt: p\nmodel: m\ntools: [mcp__gh]\nmcp: [gh]\nworkdir: w\nmaxSteps: 3": agentArgs{worker: worker{"m", "w", []string{"mcp__gh"}, []server{{name: "gh"}}}, prompt: "p", maxSteps: 3},
+		"claudeCli\nprompt: p\nscreenshot: true":                                        agentArgs{prompt: "p", screenshot: true},
+		"codexCli\nprompt: p\nmcp: {s: {command: c, args: [1.0]}}":                      agentArgs{prompt: "p", worker: worker{mcp: []server{{name: "s", command: "c", args: []string{"1.0"}}}}},
+		"agent\nprompt: p\nmodel: m\nsystem: s":                                         agentArgs{worker: worker{model: "m"}, prompt: "p", system: "s", maxSteps: 50},
+		"verify\nassert: a\nprompt: p":                                                  agentArgs{prompt: "a", maxSteps: 10},
+		"shell\nrun: ps -f '{{.N}}'\nenv: {Z: {{z}}, A: 01}":                            shellArgs{run: "ps -f '{{.N}}'", env: []binding{{"Z", "{{z}}"}, {"A", "01"}}},
+		"approve\nprompt: ok?\ntimeout: 2d":                                             approveArgs{"ok?", 48 * time.Hour},
+		"approve\nmessage: ok?\ntimeout: 1500":                                          approveArgs{"ok?", 1500 * time.Millisecond},
+		"set-variable\nkey: k":                                                          setArgs{key: "k"},
+		"wait":                                                                          waitArgs{time.Second},
+		"wait\nms: 0":                                                                   waitArgs{},
+		"send\nmessage: m\nto: me":                                                      sendArgs{message: "m", to: "me", channel: "imessage"},
+		"navigate\nprompt: u":                                                           navigateArgs{"u"},
+		"click\nx: 1.5\ny: 2":                                                           clickArgs{x: 1.5, y: 2},
+		"type\ntext: t":                                                                 typeArgs{"t"},
+		"key\nkey: Enter":                                                               keyArgs{"Enter"},
+		"scroll":                                                                        scrollArgs{300},
+		"scroll\ndeltaY: -20":                                                           scrollArgs{-20},
+		"screenshot":                                                                    nil,
+		"log\nbase: &b {message: m, action: wait}\n<<: *b":                              logArgs{"m"},
 	} {
 		write(t, "a.loop", head+"## a\naction: "+body+"\n")
 		f := mustLoad(t, "a.loop")
@@ -101,7 +101,8 @@ message: "{{page}} {{_index}} {{version}} {{found}} {{{zed}}} {{ no }} {{pages}}
 	got, _ := json.Marshal(mustLoad(t, "a.loop").Describe())
 	equal(t, string(got), `{"name":"tour","mode":"strict","needsBrowser":true,"browserMode":"cdp","browserProfile":"{{profile}}",`+
 		`"cdpUrl":"http://localhost:9222","mcp":["z","a"],"inputs":{"version":"1.10"},"stepNames":["visit","tell"],`+
-		`"reachableDeps":["lib/b.loop","c.loop"],"referencedVars":["pages","profile","zed"]}`)
+		`"reachableDeps":["lib/b.loop","c.loop"],"referencedVars":["pages","profile","zed"],`+
+		`"files":["a.loop","lib/b.loop","lib/c.loop"],"actions":["each","log","set-variable","sub"],"runners":[]}`)
 
 	for front, want := range map[string]string{
 		"": "explore launch", "worktree: true": "strict launch", "worktree: true\nmode: explore": "explore launch", "browserMode: extension": "explore extension",

@@ -6,18 +6,26 @@ const nameCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123
 
 func isName(s string) bool { return s != "" && strings.TrimLeft(s, nameCharacters) == "" }
 
-// references returns the name of each {{name}} in s.
-func references(s string) (names []string) {
-	for {
-		_, after, found := strings.Cut(s, "{{")
+// cutReference finds the first {{name}} in s. name is empty if there is none.
+func cutReference(s string) (before, name, after string) {
+	for rest := s; ; {
+		_, inside, found := strings.Cut(rest, "{{")
 		if !found {
-			return names
+			return s, "", ""
 		}
-		after = strings.TrimLeft(after, "{")
-		if s = strings.TrimLeft(after, nameCharacters); len(s) < len(after) && strings.HasPrefix(s, "}}") {
-			names = append(names, after[:len(after)-len(s)])
+		inside = strings.TrimLeft(inside, "{")
+		if rest = strings.TrimLeft(inside, nameCharacters); len(rest) < len(inside) && strings.HasPrefix(rest, "}}") {
+			return s[:len(s)-len(inside)-2], inside[:len(inside)-len(rest)], rest[2:]
 		}
 	}
+}
+
+// references returns the name of each {{name}} in s.
+func references(s string) (names []string) {
+	for _, name, rest := cutReference(s); name != ""; _, name, rest = cutReference(rest) {
+		names = append(names, name)
+	}
+	return names
 }
 
 // references returns those in all the text of a value.

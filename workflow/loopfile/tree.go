@@ -1,6 +1,7 @@
 package loopfile
 
 import (
+	"crypto/sha256"
 	"time"
 
 	"github.com/pi-loop/pi-loop/workflow"
@@ -18,10 +19,14 @@ type binding struct {
 // A document is one file. Its mode is the effective one; its browserMode and cdpURL are empty unless given.
 type document struct {
 	path, name string
-	vars       []pair
+	// digest is of the file's text.
+	digest [sha256.Size]byte
+	vars   []pair
 	worker
 	mode, onSuccess     string
 	worktree, reflexion bool
+	// forPi means that the file has pi steps and no claudeCli step.
+	forPi bool
 	// notify is nil if the file asks for no notifications.
 	notify *workflow.NotifyOptions
 
@@ -75,6 +80,11 @@ type body struct {
 	height int
 }
 
+func (s *step) isAgent() bool {
+	_, ok := s.args.(agentArgs)
+	return ok
+}
+
 type expectation struct {
 	json, nonEmpty    bool
 	contains, matches string
@@ -88,11 +98,13 @@ type (
 		// maxSteps is 0 for no limit.
 		maxSteps   int
 		screenshot bool
+		timeout    time.Duration
 	}
 	shellArgs struct {
-		run     string
-		env     []binding
-		workdir template
+		run            string
+		env            []binding
+		stdin, workdir template
+		timeout        time.Duration
 	}
 	approveArgs struct {
 		message template

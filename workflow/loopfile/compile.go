@@ -1,0 +1,185 @@
+package loopfile
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/pi-loop/pi-loop/workflow"
+)
+
+// A place is a file, as it was reached.
+type place struct {
+	doc *document
+	rights
+}
+
+func (p place) child(doc *document) place { return place{doc, p.below(p.doc).inside(doc)} }
+
+// A call is one step in its place.
+type call struct {
+	*run
+	place
+	step *step
+	// previous is the step before it in its sequence, if there is one.
+	previous *step
+	// critique is a verdict on the step's first answer.
+	critique string
+}
+
+func (r *run) workflow(at place) *workflow.Workflow {
+	return &workflow.Workflow{Name: at.doc.name, Vars: at.doc.defaults(), Steps: r.sequence(at, at.doc.steps)}
+}
+
+func (doc *document) defaults() map[string]any {
+	vars := map[string]any{}
+	for _, p := range doc.vars {
+		vars[p.key] = p.value.json()
+	}
+	return vars
+}
+
+func (r *run) sequence(at place, steps []*step) []workflow.Step {
+	compiled := make([]workflow.Step, len(steps))
+	var previous *step
+	for i, s := range steps {
+		compiled[i], previous = call{run: r, place: at, step: s, previous: previous}.compile(), s
+	}
+	return compiled
+}
+
+// compile leaves the steps inside until they are reached, since files that share children can stand for very many.
+func (c call) compile() workflow.Step {
+	step := c.step
+	return workflow.Step{
+		Name: step.name, Retries: step.retries, RetryDelay: step.retryDelay, Backoff: step.backoff, SkipOnError: step.skipOnError,
+		Run: func(ctx context.Context, s *workflow.Scope) (any, error) {
+			if err := checkFilledSize(s, step.refs); err != nil {
+				return nil, err
+			}
+			output, err := c.do(ctx, s)
+			if err != nil {
+				return nil, err
+			}
+			return output, step.expect.check(output)
+		},
+	}
+}
+
+func (c call) do(ctx context.Context, s *workflow.Scope) (any, error) {
+	switch a := c.step.args.(type) {
+	case agentArgs:
+		if c.step.action == "verify" {
+			return c.verify(ctx, s, a)
+		}
+		return c.work(ctx, s, a)
+	case shellArgs:
+		return c.shell(ctx, s, a)
+	case approveArgs:
+		return c.approve(ctx, s, a)
+	case sendArgs:
+		return c.send(ctx, s, a)
+	case logArgs:
+		s.Log(a.message.fill(s))
+		return nil, nil
+	case setArgs:
+		value := a.value.fill(s)
+		return value, s.Set(a.key, value)
+	case waitArgs:
+		return nil, sleep(ctx, a.duration)
+	case parallelArgs:
+		var branches []workflow.Step
+		for _, branch := range c.step.steps {
+			branches = append(branches, call{run: c.run, place: c.place, step: branch}.compile())
+		}
+		return workflow.Parallel(c.step.name, branches...).Run(ctx, s)
+	case subloopArgs:
+		return c.subloop(ctx, s, a)
+	case eachArgs:
+		return c.each(ctx, s, a)
+	case hostArgs:
+		fields := map[string]json.RawMessage{}
+		for _, p := range a.fields {
+			fields[p.key] = p.value.json()
+		}
+		return c.Actions[c.step.action](ctx, s, fields)
+	}
+	return actOnPage(ctx, s, c.step.args)
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// lastName is the name of the last step inside.
+func (b body) lastName() string {
+	if b.child != nil {
+		b.steps = b.child.steps
+	}
+	return b.steps[len(b.steps)-1].name
+}
+
+func (c call) subloop(ctx context.Context, s *workflow.Scope, a subloopArgs) (any, error) {
+	vars := map[string]any{}
+	for _, p := range a.vars {
+		if vars[p.key] = p.value.json(); p.value.kind == textKind {
+			vars[p.key] = template(p.value.text).fill(s)
+		}
+	}
+	var err error
+	if child := c.step.child; child != nil {
+		_, err = workflow.Sub(c.step.name, c.workflow(c.child(child)), vars).Run(ctx, s)
+	} else {
+		err = s.Run(ctx, vars, c.sequence(c.place, c.step.steps)...)
+	}
+	if output, ok := s.Get(cmp.Or(a.output, c.step.lastName())); ok && err == nil {
+		return output, nil
+	}
+	return nil, err
+}
+
+func (c call) each(ctx context.Context, s *workflow.Scope, a eachArgs) (any, error) {
+	steps := c.sequence(c.place, c.step.steps)
+	if child := c.step.child; child != nil { // as one step, so that the child's defaults apply
+		steps = []workflow.Step{workflow.Sub("loop", c.workflow(c.child(child)), nil)}
+	}
+	return workflow.Each(c.step.name, workflow.Iteration{
+		Items: a.list, As: a.as, Output: cmp.Or(a.output, c.step.lastName()), Concurrency: a.concurrency, ContinueOnError: a.continueOnError,
+	}, steps...).Run(ctx, s)
+}
+
+func (a eachArgs) list(_ context.Context, s *workflow.Scope) (items []any, err error) {
+	for _, item := range a.items.items {
+		items = append(items, item.json())
+	}
+	typed := strings.TrimSpace(a.items.text)
+	refs := references(typed)
+	whole := len(refs) == 1 && typed == "{{"+refs[0]+"}}"
+	if whole {
+		if _, ok := lookup(s, refs[0]); !ok {
+			return nil, fmt.Errorf("%s has no value to go through; check that an earlier step gives it one", typed)
+		}
+	}
+	filled := template(typed).fill(s)
+	var array []json.RawMessage
+	if whole && json.Unmarshal([]byte(filled), &array) == nil && array != nil {
+		for _, item := range array {
+			items = append(items, item)
+		}
+		return items, nil
+	}
+	for line := range strings.Lines(filled) {
+		if line = strings.TrimSpace(line); line != "" {
+			items = append(items, line)
+		}
+	}
+	return items, nil
+}

@@ -1,0 +1,54 @@
+package loopfile
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/pi-loop/pi-loop/internal/jsonfile"
+	"github.com/pi-loop/pi-loop/internal/text"
+	"github.com/pi-loop/pi-loop/subagent"
+)
+
+func resolve(servers []server) (resolved []subagent.Server, err error) {
+	for _, s := range servers {
+		defined := subagent.Server{Command: s.command, Args: s.args, URL: s.url, Env: map[string]string{}}
+		for _, variable := range s.env {
+			defined.Env[variable.key] = variable.value.text
+		}
+		if s.command+s.url == "" {
+			if defined, err = registered(s.name); err != nil {
+				return nil, fmt.Errorf("the MCP server %s: %w", text.Quote(s.name), err)
+			}
+		}
+		defined.Name = s.name
+		resolved = append(resolved, defined)
+	}
+	return resolved, nil
+}
+
+// registered finds a server in the user's registry, whose "mcpServers" wrapper may be left out.
+func registered(name string) (s subagent.Server, err error) {
+	path, err := homeFolder("mcp.json")
+	if err != nil {
+		return s, err
+	}
+	data, err := jsonfile.Read(path)
+	if err != nil {
+		return s, fmt.Errorf("%w; define the server there, or in this file", err)
+	}
+	var outer, all map[string]json.RawMessage
+	if err := jsonfile.Decode(path, data, &outer); err != nil {
+		return s, err
+	} else if json.Unmarshal(outer["mcpServers"], &all) != nil {
+		all = outer
+	}
+	if all[name] == nil {
+		return s, fmt.Errorf("it is not in %s; %s", path, cmp.Or(text.DidYouMean(text.Nearest(name, slices.Sorted(maps.Keys(all)))), "add it there"))
+	} else if json.Unmarshal(all[name], &s) != nil || s.Command+s.URL == "" {
+		return s, fmt.Errorf("its entry in %s is faulty; give it a command or a url, with text for every value", path)
+	}
+	return s, nil
+}

@@ -1,0 +1,148 @@
+package loopfile
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pi-loop/pi-loop/internal/text"
+)
+
+// strictTools are what an agent has in the mode strict, if the file names none.
+var strictTools = []string{"Read", "Grep", "Glob", "Edit", "Write", "Bash", "WebFetch", "WebSearch"}
+
+// rights bound the steps of a file. They only ever narrow from a file to its children.
+type rights struct {
+	strict, worktree bool
+	// ceiling, unless it is nil, has all the tools that the files above allow.
+	ceiling []string
+}
+
+func (r rights) inside(doc *document) rights {
+	r.strict, r.worktree = r.strict || doc.mode == "strict", r.worktree || doc.worktree
+	return r
+}
+
+// below returns what doc hands to its child files.
+func (r rights) below(doc *document) rights {
+	r.ceiling = r.tools(doc.tools, "mcp")
+	return r
+}
+
+// tools returns what an agent may use, by Claude Code's names, or nil if nothing restricts it. servers are added to
+// the default of the mode strict.
+func (r rights) tools(declared []string, servers ...string) []string {
+	if declared == nil && r.strict {
+		declared = slices.Concat(strictTools, servers)
+	} else if declared == nil {
+		return r.ceiling
+	}
+	allowed := []string{}
+	for _, tool := range declared {
+		if tool = canonical(tool); r.allows(tool) {
+			allowed = append(allowed, tool)
+			continue
+		}
+		for _, narrower := range r.ceiling {
+			if covers(tool, narrower) {
+				allowed = append(allowed, narrower)
+			}
+		}
+	}
+	slices.Sort(allowed)
+	return slices.Compact(allowed)
+}
+
+func (r rights) allows(tool string) bool {
+	return r.ceiling == nil || slices.ContainsFunc(r.ceiling, func(wide string) bool { return covers(wide, tool) })
+}
+
+// covers knows that Bash includes Bash(git *), and mcp__github includes mcp__github__search.
+func covers(wide, tool string) bool {
+	return tool == wide || strings.HasPrefix(tool, wide+"(") || strings.HasPrefix(tool, wide+"__")
+}
+
+// canonical also takes pi's names, and any letter case.
+func canonical(tool string) string {
+	name, pattern, narrowed := strings.Cut(strings.TrimSpace(tool), "(")
+	if i := slices.IndexFunc(strictTools, func(known string) bool { return strings.EqualFold(known, name) }); i >= 0 {
+		name = strictTools[i]
+	} else if strings.EqualFold(name, "find") || strings.EqualFold(name, "ls") {
+		name = "Glob"
+	}
+	if narrowed {
+		return name + "(" + pattern
+	}
+	return name
+}
+
+// grants returns an agent step's tools, as [rights.tools] does, and those of its servers that they reach.
+func (p place) grants(s *step) (tools []string, servers []server) {
+	a := s.args.(agentArgs)
+	declared, wanted := a.tools, a.mcp
+	if declared == nil {
+		declared = p.doc.tools
+	}
+	if wanted == nil {
+		wanted = p.doc.mcp
+	}
+	var names []string
+	for _, server := range wanted {
+		names = append(names, "mcp__"+server.name)
+	}
+	if runner, _ := p.doc.runnerOf(s); declared == nil && s.action == "agent" && runner == "pi" {
+		declared = append([]string{}, names...) // in loop-sdk, a model behind an API has no hands on this machine
+	}
+	tools = p.tools(declared, names...)
+	return tools, slices.DeleteFunc(slices.Clone(wanted), func(s server) bool {
+		return tools != nil && !slices.ContainsFunc(tools, func(tool string) bool { return covers("mcp__"+s.name, tool) })
+	})
+}
+
+// checkRights refuses the steps that could not be held to their rights. seen spares a file that many paths reach.
+func (l *loader) checkRights(doc *document, above rights, seen map[string]bool) {
+	at, r := place{doc, above.inside(doc)}, reader{l, doc}
+	key := fmt.Sprintf("%p %#v", doc, at.rights)
+	if seen[key] {
+		return
+	} else if seen[key] = true; len(seen) > 10_000 {
+		r.fail(1, "the files are reached with more than 10,000 different lists of tools; give them fewer")
+		return
+	}
+	walk(doc.steps, func(s *step) {
+		switch {
+		case s.child != nil:
+			l.checkRights(s.child, at.below(doc), seen)
+		case s.action == "shell" && !at.allows("Bash"):
+			r.fail(s.line, "a shell step needs Bash, which a file that calls this one does not allow; add Bash to that file's tools")
+		case s.isAgent():
+			r.checkAgent(at, s)
+		}
+	})
+}
+
+func (r reader) checkAgent(at place, s *step) {
+	a := s.args.(agentArgs)
+	tools, servers := at.grants(s)
+	runner, _ := at.doc.runnerOf(s)
+	if i := slices.IndexFunc(tools, func(tool string) bool { return strings.Contains(tool, "(") }); i >= 0 && runner != "claude" {
+		r.fail(s.line, "%s cannot be held to %s; allow the whole tool, or use claudeCli", runner, text.Quote(tools[i]))
+	} else if runner == "codex" && tools != nil && !slices.Contains(tools, "Bash") {
+		r.fail(s.line, "codex always has a shell, and the tools leave Bash out; add it, or use pi or claudeCli")
+	}
+	if slices.ContainsFunc(servers, func(s server) bool { return s.command != "" }) && !at.allows("Bash") {
+		r.fail(s.line, "to start an MCP server's command needs Bash, which a file that calls this one does not allow; name a server from the registry")
+	}
+	if a.mcp == nil {
+		a.mcp = at.doc.mcp
+	}
+	for _, wanted := range a.mcp {
+		if !slices.ContainsFunc(servers, func(s server) bool { return s.name == wanted.name }) {
+			r.warn(s.line, "the step gets no MCP server %s, because its tools leave it out; add mcp__%s", text.Quote(wanted.name), text.Clip(wanted.name, 80))
+		}
+	}
+	if at.worktree && s.action != "pi" && cmp.Or(a.workdir, at.doc.workdir) == "" {
+		r.warn(s.line, "the step works in a temporary folder, and not in the worktree; add `workdir: .` here or to the front matter")
+	}
+}

@@ -1,0 +1,76 @@
+package loopfile
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"net/url"
+	"os/exec"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/pi-loop/pi-loop/internal/proc"
+	"github.com/pi-loop/pi-loop/internal/text"
+	"github.com/pi-loop/pi-loop/workflow"
+)
+
+// send is an effect. Its key leaves the tries out, so that a retry of a step around it sends only a message that has
+// changed.
+func (c call) send(ctx context.Context, s *workflow.Scope, a sendArgs) (any, error) {
+	message, to := template(strings.ReplaceAll(string(a.message), `\n`, "\n")).fill(s), a.to.fill(s)
+	key := fmt.Sprintf("%s %.8x", regexp.MustCompile(`/#try\d+`).ReplaceAllString(s.Path(), ""), sha256.Sum256([]byte(to+"\n"+message)))
+	return workflow.Effect(c.step.name, workflow.FixedKey(key), func(ctx context.Context, s *workflow.Scope, key string) (any, error) {
+		ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, errors.New("there was no answer in a minute"))
+		defer cancel()
+		if a.channel == "ntfy" {
+			return message, c.ntfy(ctx, a.topic, cmp.Or(a.title.fill(s), c.doc.name), message, key)
+		}
+		return message, iMessage(ctx, to, message)
+	}).Run(ctx, s)
+}
+
+func (c call) ntfy(ctx context.Context, topic, title, message, key string) error {
+	if topic == "" {
+		return errors.New("the message has nowhere to go; add `topic: …`")
+	}
+	address := strings.TrimRight(cmp.Or(c.NtfyServer, "https://ntfy.sh"), "/") + "/" + url.PathEscape(topic)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, strings.NewReader(message))
+	var response *http.Response
+	if err == nil {
+		request.Header.Set("Title", mime.BEncoding.Encode("UTF-8", text.Line(title)))
+		request.Header.Set("X-Sequence-ID", c.uniqueKey(key)) // from ntfy 2.16, a repeat replaces the first
+		response, err = http.DefaultClient.Do(request)
+	}
+	if failed, ok := errors.AsType[*url.Error](err); ok { // its text has the topic, which is a secret
+		return fmt.Errorf("cannot reach the ntfy server: %w; check the setting flow.ntfyServer", failed.Err)
+	} else if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode/100 != 2 {
+		said, _ := io.ReadAll(io.LimitReader(response.Body, 300))
+		return fmt.Errorf("the ntfy server answered %s: %s", response.Status, text.Line(string(said)))
+	}
+	return nil
+}
+
+// The recipient and the text are arguments, and never part of the script.
+const iMessageScript = `on run {recipient, body}
+	tell application "Messages" to send body to participant recipient of (first account whose service type is iMessage)
+end run`
+
+func iMessage(ctx context.Context, to, message string) error {
+	if to == "" {
+		return errors.New("the message has nowhere to go; add `to: …`")
+	} else if _, err := exec.LookPath("osascript"); err != nil {
+		return errors.New("iMessage needs macOS; use `channel: ntfy` with a topic")
+	}
+	_, err := proc.Output(ctx, "", "osascript", "-e", iMessageScript, "--", to, message)
+	return err
+}

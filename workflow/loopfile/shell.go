@@ -1,0 +1,78 @@
+package loopfile
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pi-loop/pi-loop/internal/proc"
+	"github.com/pi-loop/pi-loop/internal/text"
+	"github.com/pi-loop/pi-loop/workflow"
+)
+
+// maxVariable keeps inside Linux's limit on one variable, which is 128 KB with its name.
+const maxVariable = 120 << 10
+
+var errTooMuchOutput = errors.New("it printed more than 10 MB; have it write a file, and print the path")
+
+func (c call) shell(ctx context.Context, s *workflow.Scope, a shellArgs) (any, error) {
+	env := append(slices.Clone(c.Env), "PI_LOOP_STEP_KEY="+c.uniqueKey(s.Path()))
+	for _, variable := range a.env {
+		value := variable.value.fill(s)
+		if len(value) > maxVariable || strings.Contains(value, "\x00") {
+			return nil, fmt.Errorf("the value of %s is over 120 KB or has a zero byte, which no variable can hold; pass it with `stdin:`", variable.name)
+		}
+		env = append(env, variable.name+"="+value)
+	}
+	dir, err := c.workdir(ctx, s, a.workdir)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := limited(ctx, a.timeout)
+	defer cancel()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	stdout, stderr := &boundedOutput{stop: stop}, &proc.Capture{Limit: 600}
+	status, err := proc.Command{Args: proc.Shell(a.run), Dir: dir, Env: env, Stdin: a.stdin.fill(s), Stdout: stdout, Stderr: stderr}.Run(ctx)
+	output := strings.TrimRight(strings.ToValidUTF8(stdout.kept.String(), "\uFFFD"), "\r\n")
+	if err == nil && status != 0 {
+		said := cmp.Or(text.Line(stderr.String()), text.Line(proc.Shorten(output, 600)))
+		err = errors.New(strings.TrimSuffix(fmt.Sprintf("it exited with status %d: %s", status, said), ": "))
+	}
+	return output, err
+}
+
+// uniqueKey turns a key of this run into one that no other run has.
+func (r *run) uniqueKey(key string) string {
+	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%q %q", r.Folder, key)))
+}
+
+var errTimedOut = errors.New("it passed its timeout")
+
+// limited ends ctx after limit, unless that is zero.
+func limited(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	if limit == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w of %s; give the step a longer `timeout:`", errTimedOut, text.Duration(limit)))
+}
+
+// boundedOutput stops a command that prints too much, since later steps could take a part for the whole.
+type boundedOutput struct {
+	kept bytes.Buffer
+	stop context.CancelCauseFunc
+}
+
+func (b *boundedOutput) Write(p []byte) (int, error) {
+	if b.kept.Len()+len(p) > maxSize {
+		b.stop(errTooMuchOutput)
+		return len(p), nil
+	}
+	return b.kept.Write(p)
+}
