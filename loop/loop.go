@@ -85,6 +85,9 @@ type Loop struct {
 	// Imported says which entry of a file the loop came from.
 	Imported Imported `json:"imported,omitzero"`
 
+	// Away is set from the start of a push to a cluster until the end of the pull that brings the loop back.
+	Away Away `json:"cluster,omitzero"`
+
 	// SlotAt is the schedule's cursor: every slot up to and including it has been run or skipped.
 	SlotAt Millis `json:"slotAt,omitempty"`
 	// Queued is the ends of another loop's runs, and the webhooks, that this one has yet to fire for.
@@ -189,6 +192,8 @@ const (
 	Paused    Status = "paused"
 	Completed Status = "completed"
 	Expired   Status = "expired"
+	// Remote means that a cluster has the loop. Nothing here fires or changes it, not even by hand.
+	Remote Status = "remote"
 )
 
 // Ended reports whether the status is one that pruning removes.
@@ -320,6 +325,21 @@ type Queued struct {
 type Imported struct {
 	Name   string `json:"name,omitempty"`
 	Digest string `json:"digest"`
+}
+
+// Away says where a loop was pushed to, and how far the move has come.
+type Away struct {
+	// ID names the loop on the cluster. No id is used twice.
+	ID        string `json:"id"`
+	Address   string `json:"address"`
+	Namespace string `json:"namespace"`
+	Queue     string `json:"queue"`
+	// Status is the one that the loop had when it left.
+	Status Status `json:"status"`
+	// Arrived means that the cluster has confirmed the push.
+	Arrived bool `json:"arrived,omitempty"`
+	// Taker is set once a pull has begun. The cluster gives a loop up to one taker only.
+	Taker string `json:"taker,omitempty"`
 }
 
 // A Hold keeps a loop from firing until the local day ends, or its limit is raised.

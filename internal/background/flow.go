@@ -15,7 +15,6 @@ import (
 	"github.com/pi-loop/pi-loop/internal/engine"
 	"github.com/pi-loop/pi-loop/internal/flows"
 	"github.com/pi-loop/pi-loop/internal/jsonfile"
-	"github.com/pi-loop/pi-loop/internal/trust"
 	"github.com/pi-loop/pi-loop/loop"
 	"github.com/pi-loop/pi-loop/settings"
 	"github.com/pi-loop/pi-loop/subagent"
@@ -69,7 +68,7 @@ func (r *run) flow(ctx context.Context) engine.Result {
 	file, err := LoadFlow(r.Dir, r.Loop)
 	if err != nil {
 		return engine.Ended(err)
-	} else if len(trust.Pending(r.Dir, flows.Programs(r.Loop, file, config))) > 0 { // the engine asked about an earlier reading
+	} else if len(r.pending(flows.Programs(r.Loop, file, config))) > 0 { // the engine asked about an earlier reading
 		return engine.Ended(fmt.Errorf("the workflow changed as it was about to run, and needs `pi-loop allow %s`", r.Loop.ID))
 	}
 	if r.parent, err = r.Parent(ctx); err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pi-loop/pi-loop/internal/engine"
 	"github.com/pi-loop/pi-loop/internal/store"
+	"github.com/pi-loop/pi-loop/internal/trust"
 	"github.com/pi-loop/pi-loop/loop"
 	"github.com/pi-loop/pi-loop/settings"
 	"github.com/pi-loop/pi-loop/subagent"
@@ -18,7 +19,7 @@ import (
 // maxCommands bounds the --exec runs at once. They cost no tokens, and do not count against the sub-agents' limit.
 const maxCommands = 32
 
-// Config is what a pool needs. Every field is required.
+// Config is what a pool needs. Every field is required, except Vouched.
 type Config struct {
 	// Dir is the project's folder.
 	Dir      string
@@ -30,6 +31,13 @@ type Config struct {
 	Used func(loop.Loop, loop.Usage)
 	// WarnOnce is [engine.Engine.WarnOnce].
 	WarnOnce func(key, notice string)
+	// Vouched means that the loops' own programs need no approval here, as on a cluster's worker. The settings' do.
+	Vouched bool
+}
+
+// pending returns those of a run's programs that wait for approval.
+func (c Config) pending(items []trust.Item) []trust.Item {
+	return slices.DeleteFunc(trust.Pending(c.Dir, items), func(i trust.Item) bool { return c.Vouched && !i.InSettings() })
 }
 
 // A Parent is what a child inherits. The zero value hands on nothing, and bounds nothing.

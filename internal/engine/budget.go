@@ -40,6 +40,8 @@ func totalReached(l loop.Loop) string {
 type budget struct {
 	day     ledger.Day
 	project float64
+	// zone is where the day ends. Nil means here.
+	zone *time.Location
 }
 
 // budget reads the ledger only if a limit depends on it.
@@ -68,10 +70,11 @@ func (b budget) refuses(l loop.Loop) string { return cmp.Or(Exhausted(l), b.hold
 
 // tendHold holds or releases l as the day's spend requires.
 func (b budget) tendHold(l *loop.Loop, now time.Time) (notice string, changed bool) {
-	year, month, day := now.Local().Date()
+	zone := cmp.Or(b.zone, time.Local)
+	year, month, day := now.In(zone).Date()
 	var hold loop.Hold
 	if hold.Reason = b.holds(*l); hold.Reason != "" {
-		hold.Until = loop.At(midnight(year, month, day+1))
+		hold.Until = loop.At(midnight(year, month, day+1, zone))
 	}
 	switch {
 	case hold == l.Hold:
@@ -91,10 +94,10 @@ func (b budget) tendHold(l *loop.Loop, now time.Time) (notice string, changed bo
 	return notice, true
 }
 
-// midnight returns the first instant of a local day. Where daylight saving skips 00:00, Go answers with the hour
+// midnight returns the first instant of a day. Where daylight saving skips 00:00, Go answers with the hour
 // before.
-func midnight(year int, month time.Month, day int) time.Time {
-	t := time.Date(year, month, day, 0, 0, 0, 0, time.Local)
+func midnight(year int, month time.Month, day int, zone *time.Location) time.Time {
+	t := time.Date(year, month, day, 0, 0, 0, 0, zone)
 	if t.Hour() > 12 {
 		_, t = t.ZoneBounds()
 	}

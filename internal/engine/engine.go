@@ -251,11 +251,7 @@ func (e *Engine) advance() (Report, time.Time) {
 		if source := a.loop.Trigger.Listens().Source; source != "" {
 			report.Events = append(report.Events, source)
 		}
-		for _, at := range []time.Time{a.nextSlot(), a.eventReady(now), a.loop.Hold.Until.Time(), a.loop.ExpiresAt.Time().Add(time.Millisecond)} {
-			if at.After(now) && at.Before(next) {
-				next = at
-			}
-		}
+		next = sooner(next, a.nextChange(now), now)
 	}
 	slices.Sort(report.Events)
 	report.Events = slices.Compact(report.Events)

@@ -73,7 +73,7 @@ func (e *Engine) startGuest(action Action, id string, now time.Time) {
 	g := gs.waiting[i]
 	gs.waiting, gs.recent = slices.Delete(gs.waiting, i, i+1), append(gs.recent, loop.At(now))
 	run := loop.Run{LoopID: id, Cause: loop.ByEvent, ScheduledAt: g.since, StartedAt: now, Merged: g.merged}
-	carry := action.Start(Fire{Loop: g.loop, Run: run, Guest: true, Relay: g.payer.CreatedAt != 0, Meter: &Meter{engine: e, loop: g.payer}})
+	carry := action.Start(Fire{Loop: g.loop, Run: run, Guest: true, Relay: g.payer.CreatedAt != 0, Meter: &Meter{books: e, loop: g.payer}})
 	e.spawn(func() Result { return carry(e.ctx) }, func(result Result) {
 		if result.NotStarted {
 			gs.recent = gs.recent[:max(len(gs.recent)-1, 0)]

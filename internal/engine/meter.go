@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/pi-loop/pi-loop/internal/ledger"
-	"github.com/pi-loop/pi-loop/internal/store"
 	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/loop"
 )
@@ -15,7 +14,7 @@ import (
 // A Meter counts one run's use of a model, saves it as it comes, and says when the run must stop. It is safe for
 // concurrent use, and must not be called from an [Action]'s own methods.
 type Meter struct {
-	engine *Engine
+	books books
 	// recorded is false for a guest, whose use is booked but has no run record.
 	recorded bool
 
@@ -33,11 +32,11 @@ type Meter struct {
 }
 
 // newMeter is for the run that has just been claimed in l.
-func (e *Engine) newMeter(l loop.Loop) *Meter {
-	m := &Meter{engine: e, recorded: true, loop: l, run: l.ActiveRun}
+func newMeter(books books, l loop.Loop, today budget) *Meter {
+	m := &Meter{books: books, recorded: true, loop: l, run: l.ActiveRun}
 	if l.Parks() {
 		m.earlier = ledger.Spend{Tokens: l.Parked.Tokens, KnownUSD: l.Parked.CostUSD}
-		m.judge(e.today, true, nil)
+		m.judge(today, true, nil)
 	}
 	return m
 }
@@ -67,13 +66,12 @@ func (m *Meter) Use(u loop.Usage) bool {
 		m.run.Turns++
 	}
 
-	b := budget{project: m.engine.Settings().DailyCostUSD}
-	var err error
-	if b.day, err = m.engine.Ledger.Add(ledger.Date(m.engine.Now()), m.loop, amount); err == nil {
+	b, err := m.books.book(m.loop, amount)
+	if err == nil {
 		err = m.save()
 	}
 	if amount.Partial() && (m.loop.DollarLimited() || b.project > 0) {
-		m.engine.WarnOnce("unpriced "+m.loop.ID, fmt.Sprintf("Loop #%s: %s", m.loop.ID, UnpricedNote(cmp.Or(m.run.Model, m.run.Runner))))
+		m.books.WarnOnce("unpriced "+m.loop.ID, fmt.Sprintf("Loop #%s: %s", m.loop.ID, UnpricedNote(cmp.Or(m.run.Model, m.run.Runner))))
 	}
 	m.judge(b, u.Final, err)
 	return m.stop.Status == "" || u.Final
@@ -137,7 +135,7 @@ func (m *Meter) DollarsLeft() (float64, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	l := m.loop
-	b, err := m.engine.budget([]store.Entry{{Loop: l}}, m.engine.Now())
+	b, err := m.books.spent(l)
 	left := math.Inf(1)
 	for _, pair := range [][2]float64{
 		{l.MaxCostUSD, m.earlier.KnownUSD + m.spent.KnownUSD}, {l.TotalCostUSD, l.CumulativeCostUSD},
@@ -172,20 +170,9 @@ func (m *Meter) Amend(change func(*loop.Run)) {
 }
 
 func (m *Meter) save() error {
-	saved := m.loop
-	err := m.engine.Store.Update(func(tx *store.Tx) error {
-		entry, ok := tx.Get(m.loop.ID)
-		if !ok || entry.Broken != nil || entry.Key() != m.loop.Key() {
-			return nil
-		}
-		if saved = m.credit(entry.Loop); m.recorded && saved.ActiveRun.IterID == m.run.IterID {
-			saved.ActiveRun = m.run
-		}
-		return tx.Put(saved)
-	})
+	saved, err := m.books.save(m)
 	if err == nil {
 		m.loop, m.unsaved = saved, ledger.Spend{}
-		m.engine.Wake()
 	}
 	return err
 }

@@ -17,19 +17,19 @@ var withdrawn = Stop{loop.Skipped, "withdrawn"}
 
 // carry takes a claimed fire through its gates, its action and its checks. It runs without the engine's lock, and a
 // gate holds no place in the action, so a slow command delays no other loop.
-func (e *Engine) carry(ctx context.Context, c *claim) Result {
-	gates := gate.Gates{Loop: c.Loop, Dir: e.Dir, Env: c.Env}
+func (c *claim) carry(ctx context.Context, gates gate.Gates, act func(ctx context.Context, data string) Result) Result {
+	gates.Loop, gates.Env = c.Loop, c.Env
+	books := c.Meter.books
 	var verdict gate.Verdict
 	if c.gated {
-		var last gate.Baseline
-		err := e.Store.Baseline(c.Loop.ID, &last)
+		last, err := books.baseline(c.Loop.ID)
 		if err == nil {
 			end := c.Edits.Begin(0)
 			verdict, err = gates.Before(ctx, last)
 			end()
 		}
 		if err == nil && verdict.Skip != "" {
-			err = e.passOver(c, verdict)
+			err = passOver(books, c.Loop, verdict)
 		}
 		switch {
 		case ctx.Err() != nil:
@@ -41,7 +41,7 @@ func (e *Engine) carry(ctx context.Context, c *claim) Result {
 		}
 	}
 
-	result := e.act(ctx, c, verdict.Data)
+	result := act(ctx, verdict.Data)
 	if result.Cleanup != nil {
 		defer result.Cleanup()
 	}
@@ -50,23 +50,23 @@ func (e *Engine) carry(ctx context.Context, c *claim) Result {
 	}
 	if !result.NotStarted && (result.Status.Good() || result.Status.Failure()) && c.Loop.Check+c.Loop.Until != "" {
 		defer c.Edits.Begin(0)()
-		result = e.check(ctx, gates, result)
+		result = check(ctx, gates, result)
 	}
 	// The rest of a workflow runs without the gates, so its change counts as seen now.
 	if (result.Status.Good() || result.Parked.FlowRun != "") && verdict.Baseline.Command != "" {
-		if err := e.Store.SetBaseline(c.Loop.ID, verdict.Baseline); err != nil {
+		if err := books.setBaseline(c.Loop.ID, verdict.Baseline); err != nil {
 			result.Status, result.Error = loop.Failed, "the baseline could not be saved: "+err.Error()
 		}
 	}
 	return result
 }
 
-func (e *Engine) passOver(c *claim, verdict gate.Verdict) (err error) {
+func passOver(books books, l loop.Loop, verdict gate.Verdict) (err error) {
 	if verdict.Baseline.Command != "" {
-		err = e.Store.SetBaseline(c.Loop.ID, verdict.Baseline)
+		err = books.setBaseline(l.ID, verdict.Baseline)
 	}
-	if err == nil && c.Loop.UsesModel() {
-		_, err = e.Ledger.Add(ledger.Date(e.Now()), c.Loop, ledger.Spend{Saved: 1})
+	if err == nil && l.UsesModel() {
+		_, err = books.book(l, ledger.Spend{Saved: 1})
 	}
 	return err
 }
@@ -74,7 +74,7 @@ func (e *Engine) passOver(c *claim, verdict gate.Verdict) (err error) {
 // unstarted ends a fire that was stopped before its action. Unless the user cancelled it, it has cost nothing, and
 // can be run later.
 func unstarted(ctx context.Context) Result {
-	if cause := context.Cause(ctx); errors.Is(cause, cancelled) {
+	if cause := context.Cause(ctx); errors.Is(cause, Cancelled) {
 		return Ended(cause)
 	}
 	return Result{NotStarted: true}
@@ -119,14 +119,14 @@ func (c *claim) grant(action Action) {
 }
 
 // check lets --check decide on a run that has an answer, and then asks --until, which the goal alone decides.
-func (e *Engine) check(ctx context.Context, gates gate.Gates, result Result) Result {
+func check(ctx context.Context, gates gate.Gates, result Result) Result {
 	fail := func(err error) {
 		failed := Ended(err)
 		result.Status, result.Error = failed.Status, failed.Error
 	}
 	if gates.Loop.Check != "" && (result.Status.Good() || result.Status == loop.FailedByCriteria) {
 		where := gates
-		where.Dir = cmp.Or(result.Dir, e.Dir)
+		where.Dir = cmp.Or(result.Dir, gates.Dir)
 		result.Status, result.Error = loop.Succeeded, ""
 		if err := where.Check(ctx); err != nil {
 			fail(err)
@@ -139,7 +139,8 @@ func (e *Engine) check(ctx context.Context, gates gate.Gates, result Result) Res
 	return result
 }
 
-var cancelled = Stop{loop.Cancelled, "the user cancelled it"}
+// Cancelled stops a run at the user's word.
+var Cancelled = Stop{loop.Cancelled, "the user cancelled it"}
 
 // supervise stops the runs that the store no longer wants.
 func (e *Engine) supervise(entries []store.Entry, b budget, now time.Time) {
@@ -152,7 +153,7 @@ func (e *Engine) supervise(entries []store.Entry, b budget, now time.Time) {
 		}
 		switch {
 		case l.ID != id || l.CancelIter == c.Run.IterID:
-			c.stop(cancelled)
+			c.stop(Cancelled)
 		case c.acted || c.result != nil:
 		case l.UpdatedAt != c.Loop.UpdatedAt, l.Status != c.Loop.Status, cmp.Or(totalReached(l), b.holds(l)) != "":
 			c.stop(withdrawn) // it was edited, paused or held while its gates ran

@@ -43,6 +43,29 @@ func (a *armed) missed(slot time.Time) bool {
 	return slot.Before(a.awakeSince) && !slot.Equal(a.seenDue)
 }
 
+// see notes a slot that has fallen due while the loop was watched.
+func (a *armed) see(now time.Time) {
+	if first := a.nextSlot(); Due(a.loop, now) && !a.missed(first) {
+		a.seenDue = first
+	}
+}
+
+// nextChange returns the first time after now at which the clock alone changes anything, or the zero time.
+func (a *armed) nextChange(now time.Time) (next time.Time) {
+	for _, at := range []time.Time{a.nextSlot(), a.eventReady(now), a.loop.Hold.Until.Time(), a.loop.ExpiresAt.Time().Add(time.Millisecond)} {
+		next = sooner(next, at, now)
+	}
+	return next
+}
+
+// sooner returns at if that is after now and before next, and otherwise next. A zero next is the latest of all.
+func sooner(next, at, now time.Time) time.Time {
+	if at.After(now) && (next.IsZero() || at.Before(next)) {
+		return at
+	}
+	return next
+}
+
 func (a *armed) nextSlot() time.Time { return nextSlot(a.loop) }
 
 // eventReady returns when the waiting events may fire, or the zero time if there are none.
@@ -96,7 +119,7 @@ func (e *Engine) Fire(l loop.Loop, gated bool) error {
 
 func (e *Engine) ask(r request) error {
 	l := r.loop
-	b, err := e.budget([]store.Entry{{Loop: l}}, e.Now())
+	b, err := e.spent(l)
 	if err != nil {
 		return err
 	}

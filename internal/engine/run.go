@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pi-loop/pi-loop/internal/gate"
 	"github.com/pi-loop/pi-loop/internal/store"
 	"github.com/pi-loop/pi-loop/internal/telemetry"
 	"github.com/pi-loop/pi-loop/internal/text"
@@ -51,11 +52,11 @@ func (e *Engine) start(action Action, id string, now time.Time) error {
 	err := e.Store.Update(func(tx *store.Tx) error {
 		claimed, notice, refusal = false, "", ""
 		entry, ok := tx.Get(id)
-		if !ok || Broken(entry) != nil || entry.Running() || entry.NextTurn.Token != "" && entry.NextTurn != e.me {
+		if !ok || Broken(entry) != nil || entry.Status == loop.Remote || entry.Running() || entry.NextTurn.Token != "" && entry.NextTurn != e.me {
 			return nil
 		}
 		l := entry.Loop
-		run, due := e.dueRun(l, c, now)
+		run, due := c.dueRun(l, e.owns(l), e.resumable(l), now)
 		// The loop may have been edited since it was admitted, and must not run as something that it was not.
 		if !due || !e.Approved(l) || e.Action(l) != action {
 			return nil
@@ -65,13 +66,8 @@ func (e *Engine) start(action Action, id string, now time.Time) error {
 		if refusal = e.today.refuses(counted); refusal != "" {
 			return nil
 		}
-		if limited, over := countFire(l, run.Cause, now); over {
-			l = pauseRunaway(l, run, now)
+		if l, claimed = c.take(l, run, e.me, now); !claimed {
 			notice = fmt.Sprintf("Loop #%s is paused: %s. /loop-resume %[1]s restarts it, and --max-per-hour raises the limit.", id, l.StatusReason)
-		} else {
-			c.before, claimed = l, true
-			l = e.begin(limited, run, now)
-			c.Loop, c.Run = l, l.ActiveRun
 		}
 		return tx.Put(l)
 	})
@@ -104,19 +100,36 @@ func (e *Engine) start(action Action, id string, now time.Time) error {
 	return nil
 }
 
-func (e *Engine) launch(action Action, c *claim) {
+// take returns l with run claimed, or if that is one too many in the hour, paused.
+func (c *claim) take(l loop.Loop, run loop.Run, by loop.Owner, now time.Time) (_ loop.Loop, claimed bool) {
+	limited, over := countFire(l, run.Cause, now)
+	if over {
+		return pauseRunaway(l, run, now), false
+	}
+	c.before, c.Loop = l, begin(limited, run, by, now)
+	c.Run = c.Loop.ActiveRun
+	return c.Loop, true
+}
+
+// equip gives a claim what it needs to be carried.
+func (c *claim) equip(books books, today budget) {
 	l := c.Loop
-	c.ctx, c.stop = context.WithCancelCause(e.ctx)
-	c.Meter = e.newMeter(l)
+	c.Meter = newMeter(books, l, today)
 	c.Env = []string{
 		"PI_LOOP_ID=" + l.ID, fmt.Sprint("PI_LOOP_ITER=", c.Run.IterID), "PI_LOOP_EVENT=" + text.Clip(string(c.Event.Payload), maxEventVariable),
 	}
 	c.gated = (c.request.at.IsZero() || c.request.gated) && c.Run.Cause != loop.ByResume && l.Until+l.When+l.OnChange != ""
+}
+
+func (e *Engine) launch(action Action, c *claim) {
+	c.ctx, c.stop = context.WithCancelCause(e.ctx)
+	c.equip(e, e.today)
 	c.granted = make(chan struct{}, 1)
 	if !c.gated {
 		c.grant(action)
 	}
-	e.spawn(func() Result { return e.carry(c.ctx, c) }, func(result Result) {
+	act := func(ctx context.Context, data string) Result { return e.act(ctx, c, data) }
+	e.spawn(func() Result { return c.carry(c.ctx, gate.Gates{Dir: e.Dir}, act) }, func(result Result) {
 		c.stop(nil)
 		c.result, c.finishedAt = &result, e.now()
 	})
@@ -137,12 +150,12 @@ func (e *Engine) spawn(run func() Result, done func(Result)) {
 }
 
 // dueRun describes the run that l has waiting, with everything that merges into it.
-func (e *Engine) dueRun(l loop.Loop, c *claim, now time.Time) (loop.Run, bool) {
+func (c *claim) dueRun(l loop.Loop, owned, resumable bool, now time.Time) (loop.Run, bool) {
 	c.waited.follow(l, now)
 	a, p := c.waited, c.waited.waiting()
-	a.resumable = e.resumable(l)
+	a.resumable = resumable
 	_, due := a.dueSince(now)
-	due, asked := due && e.owns(l) && l.Status == loop.Active, !c.request.at.IsZero()
+	due, asked := due && owned && l.Status == loop.Active, !c.request.at.IsZero()
 	if flowRun := cmp.Or(l.Parked.FlowRun, c.request.flowRun); flowRun != "" {
 		return loop.Run{Cause: loop.ByResume, ScheduledAt: now, Runner: "flow", FlowRun: flowRun, TaskID: l.Parked.TaskID}, due || asked
 	} else if !due {
@@ -183,9 +196,9 @@ func pauseRunaway(l loop.Loop, run loop.Run, now time.Time) loop.Loop {
 }
 
 // begin returns l with run claimed.
-func (e *Engine) begin(l loop.Loop, run loop.Run, now time.Time) loop.Loop {
+func begin(l loop.Loop, run loop.Run, by loop.Owner, now time.Time) loop.Loop {
 	run = number(&l, run, now)
-	run.Status, run.Owner, run.ScheduledAt = loop.Running, e.me, run.ScheduledAt.UTC()
+	run.Status, run.Owner, run.ScheduledAt = loop.Running, by, run.ScheduledAt.UTC()
 	if run.CostUSD = new(0.0); l.Exec != "" && !l.Gated() {
 		run.Runner = "exec" // which its action would otherwise save in a second write
 	}

@@ -14,21 +14,29 @@ import (
 func Enqueue(tx *store.Tx, now time.Time, delivery string, payload func() []byte, wants func(loop.EventSource) bool) (n int, err error) {
 	for _, entry := range tx.Entries() {
 		l := entry.Loop
-		if !wants(l.Trigger.Listens()) || l.Status != loop.Active || Broken(entry) != nil || l.PastExpiry(now) {
+		if !wants(l.Trigger.Listens()) || Broken(entry) != nil || !listening(l, now) {
 			continue
 		}
 		whole := payload()
-		if !compile(l.Trigger).Matches(whole) || l.Missed == loop.Skip && !tx.Alive(l.Owner) {
+		if !Passes(l.Trigger, whole) || l.Missed == loop.Skip && !tx.Alive(l.Owner) {
 			continue
 		}
-		l.Delivery = cmp.Or(delivery, l.Delivery)
-		l.Queued = loop.Queued{Count: l.Queued.Count + 1, First: cmp.Or(l.Queued.First, loop.At(now)), Last: loop.At(now), Payload: text.Clip(string(whole), maxEventVariable)}
+		l.Delivery, l.Queued = cmp.Or(delivery, l.Delivery), oneMore(l.Queued, whole, now)
 		if err := tx.Put(l); err != nil {
 			return 0, err
 		}
 		n++
 	}
 	return n, nil
+}
+
+// Passes reports whether an event's payload passes a trigger's filter.
+func Passes(t loop.Trigger, payload []byte) bool { return compile(t).Matches(payload) }
+
+func listening(l loop.Loop, now time.Time) bool { return l.Status == loop.Active && !l.PastExpiry(now) }
+
+func oneMore(q loop.Queued, payload []byte, now time.Time) loop.Queued {
+	return loop.Queued{Count: q.Count + 1, First: cmp.Or(q.First, loop.At(now)), Last: loop.At(now), Payload: text.Clip(string(payload), maxEventVariable)}
 }
 
 // follow makes l the loop that a watches.

@@ -147,34 +147,43 @@ func (e *Engine) tend(l *loop.Loop, bound bool, alive func(loop.Owner) bool, now
 		return "", true
 	case !e.owns(*l) || !active || l.Running():
 		return "", false
-	case schedule(*l).Stranded(cursor(*l), now):
+	}
+	a := e.armed[l.ID]
+	if a == nil {
+		a = newArmed(*l, now)
+	}
+	held := l.Hold
+	notice, changed = a.tend(l, e.today, "pi was closed or the machine slept", now)
+	if l.Hold != held && l.Hold.Reason == e.today.holds(loop.Loop{}) {
+		for _, other := range e.armed {
+			if other.loop.Hold == l.Hold {
+				notice = "" // the project's hold has had its notice
+			}
+		}
+	}
+	return notice, changed
+}
+
+// tend makes the first change that the clock or a limit asks of an active loop between its runs. absence says how
+// slots come to be missed.
+func (a *armed) tend(l *loop.Loop, today budget, absence string, now time.Time) (notice string, changed bool) {
+	if schedule(*l).Stranded(cursor(*l), now) {
 		l.SlotAt = loop.At(now)
 		return "", true
 	}
-
 	if !l.UsedUp() || l.Parks() {
 		if reason := Exhausted(*l); reason != "" {
 			*l = pauseAtLimit(*l, reason)
 			return fmt.Sprintf("Loop #%s is paused: %s. Raise the limit with /loop edit, then /loop-resume %[1]s.", l.ID, reason), true
 		}
-		if notice, changed := e.today.tendHold(l, now); changed {
-			for _, other := range e.armed {
-				if other.loop.Hold == l.Hold && l.Hold.Reason == e.today.holds(loop.Loop{}) {
-					notice = "" // the project's hold has had its notice
-				}
-			}
+		if notice, changed := today.tendHold(l, now); changed {
 			return notice, true
 		}
-	}
-
-	a := e.armed[l.ID]
-	if a == nil {
-		a = newArmed(*l, now)
 	}
 	if first := nextSlot(*l); Due(*l, now) && l.Trigger.Type != loop.SelfPaced && a.missed(first) {
 		// Nobody expects a loop to spend after its expiry, so a catch-up is not run then.
 		if l.Missed == loop.Skip || l.PastExpiry(now) {
-			*l = skipSlots(*l, a.awakeSince.Add(-time.Millisecond), now, "missed while pi was closed or the machine slept")
+			*l = skipSlots(*l, a.awakeSince.Add(-time.Millisecond), now, "missed while "+absence)
 			l.LastRun.Missed = l.LastRun.Merged
 			return "", true
 		}
@@ -238,7 +247,7 @@ func (e *Engine) arm(entries []store.Entry, now time.Time) {
 			continue
 		}
 		l := entry.Loop
-		if r, ok := requested[l.ID]; ok && (l.Status != loop.Paused || r.loop.Status == loop.Paused) {
+		if r, ok := requested[l.ID]; ok && l.Status != loop.Remote && (l.Status != loop.Paused || r.loop.Status == loop.Paused) {
 			r.loop = l
 			e.manual[l.ID] = r
 		}
@@ -255,8 +264,6 @@ func (e *Engine) arm(entries []store.Entry, now time.Time) {
 		}
 		a.follow(l, now)
 		e.armed[l.ID], a.resumable = a, e.resumable(l)
-		if first := nextSlot(l); Due(l, now) && !a.missed(first) {
-			a.seenDue = first
-		}
+		a.see(now)
 	}
 }

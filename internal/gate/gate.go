@@ -33,6 +33,8 @@ type Gates struct {
 	Loop loop.Loop
 	Dir  string
 	Env  []string
+	// Keep is how many bytes of output a baseline holds. Zero means a megabyte.
+	Keep int
 }
 
 // A Baseline is the output of --on-change that was last dealt with.
@@ -122,7 +124,7 @@ func (g Gates) run(ctx context.Context, flag, line string) (output, error) {
 	limit := cmp.Or(time.Duration(g.Loop.GateTimeoutMs)*time.Millisecond, defaultTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%s took longer than %s; raise --gate-timeout", flag, text.Duration(limit)))
 	defer cancel()
-	stdout, stderr, sum := &proc.Capture{Limit: maxKept}, &proc.Capture{Limit: maxData}, sha256.New()
+	stdout, stderr, sum := &proc.Capture{Limit: cmp.Or(g.Keep, maxKept)}, &proc.Capture{Limit: maxData}, sha256.New()
 	status, err := proc.Command{Args: proc.Shell(line), Dir: g.Dir, Env: g.Env, Stdout: io.MultiWriter(stdout, sum), Stderr: stderr}.Run(ctx)
 	out := output{flag, stdout.String(), stderr.String(), hex.EncodeToString(sum.Sum(nil)), status}
 	if err == nil && (status < 0 || status > lastAnswer) {

@@ -130,10 +130,25 @@ func (l *Ledger) read(date string) (raw []byte, stored content, err error) {
 
 // Add books an amount to a loop, and returns the day as it then is.
 func (l *Ledger) Add(date string, to loop.Loop, amount Spend) (Day, error) {
+	return l.change(date, to, amount.Plus)
+}
+
+// Raise brings a loop's day up to a total that was counted elsewhere. Doing so twice changes nothing.
+func (l *Ledger) Raise(date string, to loop.Loop, total Spend) error {
+	_, err := l.change(date, to, func(s Spend) Spend {
+		return Spend{
+			max(s.Runs, total.Runs), max(s.Saved, total.Saved), max(s.Tokens, total.Tokens),
+			max(s.KnownUSD, total.KnownUSD), max(s.UnpricedTokens, total.UnpricedTokens), max(s.Unmetered, total.Unmetered),
+		}
+	})
+	return err
+}
+
+func (l *Ledger) change(date string, to loop.Loop, change func(Spend) Spend) (Day, error) {
 	added := func(day Day) Day {
 		next := Day{}
 		maps.Copy(next, day)
-		next[to.Key()] = Entry{to.ID, text.Brief(to.Title(), 60), day[to.Key()].Plus(amount)}
+		next[to.Key()] = Entry{to.ID, text.Brief(to.Title(), 60), change(day[to.Key()].Spend)}
 		return next
 	}
 	l.mu.Lock()

@@ -51,6 +51,8 @@ func Detached() *syscall.SysProcAttr { return detached(nil) }
 func (c Command) Run(ctx context.Context) (status int, err error) {
 	if ctx.Err() != nil {
 		return -1, context.Cause(ctx)
+	} else if until := leaseOf(ctx); until != nil && time.Now().After(until()) {
+		return -1, fmt.Errorf("cannot start %s: the time that it was given is over", c.Args[0])
 	}
 	self := "/proc/self/exe" // still there after an upgrade has replaced the file
 	if runtime.GOOS != "linux" {
@@ -70,7 +72,9 @@ func (c Command) Run(ctx context.Context) (status int, err error) {
 		return -1, fmt.Errorf("cannot start %s: %w", c.Args[0], err)
 	}
 	_ = json.NewEncoder(lifeline).Encode(c) // a supervisor that has gone says why in its status
+	release := keepLeased(ctx, lifeline)
 	err = cmd.Wait()
+	release()
 	if _, exited := errors.AsType[*exec.ExitError](err); exited {
 		err = nil
 	}

@@ -26,7 +26,8 @@ func init() {
 func supervise() int {
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	cmd, err := start()
+	orders := json.NewDecoder(os.Stdin)
+	cmd, err := start(orders)
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) { // it was stopped before it had its command
 		return 128 + int(syscall.SIGHUP)
 	} else if err != nil {
@@ -37,7 +38,7 @@ func supervise() int {
 		return 126
 	}
 	go func() {
-		_, _ = io.Copy(io.Discard, os.Stdin)
+		awaitEnd(orders)
 		stop <- syscall.SIGHUP
 	}()
 	go func() {
@@ -54,9 +55,9 @@ func supervise() int {
 	return cmd.ProcessState.ExitCode()
 }
 
-func start() (*exec.Cmd, error) {
+func start(orders *json.Decoder) (*exec.Cmd, error) {
 	var c Command
-	if err := json.NewDecoder(os.Stdin).Decode(&c); err != nil {
+	if err := orders.Decode(&c); err != nil {
 		return nil, err
 	}
 	for _, pair := range c.Env {

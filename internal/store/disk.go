@@ -29,6 +29,12 @@ func Session(project, session string) *Store {
 	return &Store{medium: disk{file: filepath.Join(Dir(project), name+".json"), root: filepath.Join(project, ".pi", name)}}
 }
 
+// Visiting opens a store for the files of the runs that a worker makes for one loop of a cluster.
+func Visiting(project, name string) *Store {
+	root := filepath.Join(Dir(project), "cluster", url.QueryEscape(name))
+	return &Store{medium: disk{file: filepath.Join(root, "loops.json"), root: root}}
+}
+
 // Shared opens a store that projects share, in the given file.
 func Shared(file string) *Store {
 	root := filepath.Join(filepath.Dir(file), "shared")

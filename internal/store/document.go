@@ -131,7 +131,7 @@ func validate(l loop.Loop) error {
 		return errors.New("its lastRun or activeRun belongs to another loop")
 	}
 	return errors.Join(
-		oneOf("status", l.Status, loop.Active, loop.Paused, loop.Completed, loop.Expired),
+		oneOf("status", l.Status, loop.Active, loop.Paused, loop.Completed, loop.Expired, loop.Remote),
 		oneOf("priority", l.Priority, "", loop.Defer, loop.Normal, loop.Urgent, loop.Critical),
 		oneOf("tick.job", l.Tick.Job, "", loop.TickJob, "brief", "wrap"),
 		oneOf("missed", l.Missed, "", loop.CatchUp, loop.Skip),
