@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [agents]
+  build-tags: [agents, cluster]
 
 formatters:
   enable: [gofmt, goimports]
@@ -106,6 +106,15 @@ linters:
         bridge:
           files: ["**/internal/pibridge/*.go"]
           deny: [*cli]
+        cluster-stands-beside-the-fronts:
+          files: ["**/internal/cluster/**", "!$test"]
+          deny: [*extension, *pibridge, *cli, *dashboard]
+        temporal-stays-out-of-pi-loop:
+          files: ["$all", "!**/internal/cluster/**", "!**/internal/cli/clustercmd/**", "!**/cmd/pi-loop-temporal/**", "!**/e2e/cluster/**", "!**/bench/**"]
+          deny:
+            - { pkg: go.temporal.io, desc: only pi-loop-temporal links the SDK }
+            - { pkg: github.com/pi-loop/pi-loop/internal/cluster, desc: it links Temporal's SDK }
+            - { pkg: github.com/pi-loop/pi-loop/internal/cli/clustercmd, desc: it links Temporal's SDK }
         main-functions-only:
           files: ["**/cmd/**", "!$test"]
           allow: [$gostd, github.com/pi-loop/pi-loop/internal/cli]

@@ -2,17 +2,17 @@ LINT := .tools/lint/node_modules/.bin
 FLAGS := -trimpath -ldflags=-s
 BUILD := CGO_ENABLED=0 go build $(FLAGS)
 
-.PHONY: build run install test race test-agents lint cross bench
+.PHONY: build run install test race test-agents test-cluster lint cross bench
 
 build:
-	$(BUILD) -o bin/pi-loop ./cmd/pi-loop
+	$(BUILD) -o bin/ ./cmd/...
 
 run: build
 	@go build -o .tools/bin/try ./e2e/try
 	@.tools/bin/try $(ARGS)
 
 install:
-	CGO_ENABLED=0 go install $(FLAGS) ./cmd/pi-loop
+	CGO_ENABLED=0 go install $(FLAGS) ./cmd/...
 	"$$(go list -f '{{.Target}}' ./cmd/pi-loop)" install
 
 # Go's test cache cannot see the programs that the tests start, so -count=1.
@@ -30,9 +30,14 @@ test-agents:
 	@scripts/tool pi-0.73 pi-1.10 agents
 	go test -count=1 -tags=agents ./e2e/runners
 
+# Two workers and a real Temporal server on loopback. It installs about 600 MB.
+test-cluster:
+	@scripts/tool pi-0.73 temporal
+	go test -count=1 -parallel=6 -tags=cluster ./e2e/cluster
+
 lint:
 	@scripts/tool golangci-lint lint
-	go vet -tags=agents ./...
+	go vet -tags=agents,cluster ./...
 	.tools/bin/golangci-lint run
 	$(LINT)/tsc
 	$(LINT)/tsc -p tsconfig.page.json
@@ -40,9 +45,9 @@ lint:
 
 cross:
 	for os in linux darwin windows; do for arch in amd64 arm64; do \
-		GOOS=$$os GOARCH=$$arch $(BUILD) -o /dev/null ./cmd/pi-loop || exit 1; \
+		GOOS=$$os GOARCH=$$arch $(BUILD) ./cmd/... || exit 1; \
 	done; done
 
 bench: build
-	@scripts/tool pi-0.73 pi-1.10
+	@scripts/tool pi-0.73 pi-1.10 temporal
 	go run ./bench $(ARGS)

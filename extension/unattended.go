@@ -48,6 +48,8 @@ func (s *Session) firable(id string) (ops.View, error) {
 		err = errors.New("loops fire only in an interactive session; open pi without --print")
 	case v.Status == ops.Broken:
 		err = fmt.Errorf("loop #%s is broken: %s; edit or delete it", v.ID, v.StatusReason)
+	case v.Status == loop.Remote:
+		err = ops.CheckHere(v.Loop)
 	case v.InChat() && s.unattended:
 		err = ops.NeedsChat(v, false)
 	default:

@@ -138,7 +138,7 @@ func mostPressing(rows []Row, n int, now time.Time) []Row {
 
 // Line draws one row. When room is short, the prompt shrinks, then details go; the id and the state stay longest.
 func (r Row) Line(now time.Time, width int) string {
-	id := cmp.Or(map[loop.Status]string{loop.Active: "*", loop.Paused: "-"}[r.Status], "x") + " #" + text.Line(r.ID) + " "
+	id := cmp.Or(map[loop.Status]string{loop.Active: "*", loop.Paused: "-", loop.Remote: ">"}[r.Status], "x") + " #" + text.Line(r.ID) + " "
 	status := "[" + text.Line(string(r.Status)) + "] "
 	terse := status
 	if r.Status == loop.Active {

@@ -37,15 +37,23 @@ type app struct {
 // Main runs one command, and returns the exit status: 1 for a failure, 2 for a fault in the command line, and
 // 3 for a workflow that is suspended.
 func Main(args []string) int {
+	return execute(func(a *app) *cobra.Command {
+		root := a.root()
+		root.SetArgs(orTop(root, args))
+		return root
+	})
+}
+
+func execute(build func(*app) *cobra.Command) int {
 	stop, err := telemetry.Start(version())
 	defer stop()
 	defer telemetry.Recover()
 	a := &app{unreported: err}
-	root := a.root()
-	root.SetArgs(orTop(root, args))
-	cmd, err := root.ExecuteC()
+	cmd, err := build(a).ExecuteC()
 	if err == nil {
 		return 0
+	} else if status, ok := errors.AsType[passedOn](err); ok {
+		return int(status)
 	}
 	say(err.Error())
 	if !a.running {
@@ -64,9 +72,11 @@ var usersOnly = []string{
 	"create", "edit", "resume", "allow", "import", "shared adopt", "detach", "fire", "mcp", "daemon", "daemon start",
 	"loomi run", "loomi schedule", "loomi start", "loomi restart", "loomi web", "loomi serve", "loomi config set",
 	"service install", "service uninstall", "flow run", "flow resume", "flow deliver",
+	"cluster push", "cluster pull", "cluster resume", "cluster fire", "cluster worker",
 }
 
-func (a *app) root() *cobra.Command {
+// bareRoot has the flags and the checks that every command shares.
+func (a *app) bareRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "pi-loop",
 		Short:         "Run prompts for the pi coding agent on a schedule or on an event",
@@ -86,12 +96,17 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().StringVarP(&a.dir, "dir", "C", ".", "the project's folder, where pi is started")
 	root.PersistentFlags().StringVar(&a.session, "session", "", "use this session's own loops or tasks (for the scope session)")
 	root.SetFlagErrorFunc(suggestFlag)
+	return root
+}
+
+func (a *app) root() *cobra.Command {
+	root := a.bareRoot()
 	root.AddCommand(
 		a.create(), a.list(), a.inspect(), a.edit(), a.pause(), a.resume(), a.delete(), a.prune(), a.history(), a.next(),
 		a.cancel(), a.logs(), a.cost(), a.allow(), a.launchers(), a.loomi(), a.tasks(), a.emit(), a.export(), a.importFile(), a.shared(),
 		a.daemon(), a.detach(), a.fire(), a.mcp(), a.top(),
 		a.install(), a.uninstall(), a.doctor(), a.version(), a.bridge(),
-		a.service(),
+		a.service(), a.cluster(),
 		a.flow(),
 	)
 	return root

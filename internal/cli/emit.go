@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -33,9 +32,9 @@ func (a *app) emit() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			payload, err := readPayload(strings.Join(args[1:], ""))
-			if err = cmp.Or(ops.CheckEmitted(name), err); err != nil {
-				return ops.InputError{Err: err}
+			payload, err := Front{a}.Event(name, strings.Join(args[1:], ""))
+			if err != nil {
+				return err
 			}
 			sessions, wanted, err := mailbox.Send(store.Dir(dir), mailbox.Event{Name: name, Payload: payload})
 			for tries := 20; sessions == 0 && err == nil && tries > 0 && a.aboutToListen(name); tries-- {

@@ -16,8 +16,10 @@ func checkChain(tx *store.Tx, l loop.Loop) error {
 		return nil
 	} else if l.InstanceID != "" {
 		return InputError{Err: errors.New("only a stored loop can follow another; make it with /loop")}
-	} else if _, ok := tx.Get(first); !ok {
+	} else if upstream, ok := tx.Get(first); !ok {
 		return InputError{Err: fmt.Errorf("after:%s: %w", first, notFound(first))}
+	} else if err := CheckHere(upstream.Loop); err != nil {
+		return InputError{Err: fmt.Errorf("after:%s: %w", first, err)}
 	}
 	chain := []string{"#" + l.ID}
 	for id := first; follows && len(chain) <= len(tx.Entries()); { // a file that was edited by hand may have a cycle of its own

@@ -84,7 +84,7 @@ func withRunState(l, old loop.Loop) loop.Loop {
 	l.FireCount, l.IterCount, l.RunCount, l.ConsecutiveFailures, l.RecentFires = old.FireCount, old.IterCount, old.RunCount, old.ConsecutiveFailures, old.RecentFires
 	l.CumulativeTokens, l.CumulativeCostUSD, l.Unpriced, l.Hold = old.CumulativeTokens, old.CumulativeCostUSD, old.Unpriced, old.Hold
 	l.Delivery, l.Summary, l.CancelIter, l.Owner, l.ActiveRun, l.LastRun = old.Delivery, old.Summary, old.CancelIter, old.Owner, old.ActiveRun, old.LastRun
-	if l.Flow.File == old.Flow.File {
+	if l.Away = old.Away; l.Flow.File == old.Flow.File {
 		l.Parked = old.Parked
 	}
 	if l.Trigger == old.Trigger {

@@ -107,6 +107,8 @@ func (s *Service) Detach(id string) (View, error) {
 		return v, fmt.Errorf("loop #%s ends with this session; `pi-loop create --launcher ID` makes one for the daemon", v.ID)
 	case v.Status == Broken:
 		return v, fmt.Errorf("loop #%s is broken: %s; mend it first", v.ID, v.StatusReason)
+	case v.Status == loop.Remote:
+		return v, CheckHere(v.Loop)
 	case v.InChat():
 		return v, NeedsChat(v, v.inSession)
 	}

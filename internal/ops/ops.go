@@ -79,7 +79,9 @@ func (s *Service) change(id string, edit func(tx *store.Tx, l *loop.Loop, now ti
 			return fmt.Errorf("loop #%s is broken: %w; mend it in %s, or delete it", id, entry.Broken, s.Store.Name())
 		}
 		l := entry.Loop
-		if !s.Store.Alive(l.Owner) && engine.Broken(entry) == nil {
+		if err := CheckHere(l); err != nil {
+			return err
+		} else if !s.Store.Alive(l.Owner) && engine.Broken(entry) == nil {
 			l = engine.Settled(l, now)
 		}
 		if err := edit(tx, &l, now); err != nil {
@@ -156,8 +158,11 @@ func (s *Service) Delete(id string) (View, error) {
 		return v, err
 	}
 	err = s.Store.Update(func(tx *store.Tx) error {
-		tx.Delete(v.ID)
-		return nil
+		e, _ := tx.Get(v.ID)
+		if tx.Delete(v.ID); engine.Broken(e) != nil {
+			return nil
+		}
+		return CheckHere(e.Loop)
 	})
 	if err == nil && s.Engine != nil {
 		_ = s.Bindings.Unbind(v.ID) // a binding to a loop that is gone does no harm

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -29,7 +30,7 @@ func (s *Service) copyOf(id string) (View, Values, error) {
 	} else if v.Status == Broken {
 		err = fmt.Errorf("loop #%s is broken: %s; mend it first", v.ID, v.StatusReason)
 	}
-	return v, definitionOf(v.Loop), err
+	return v, definitionOf(v.Loop), cmp.Or(err, CheckHere(v.Loop))
 }
 
 // Promote puts a loop's definition in the shared store, unless it is there, and returns it as it is there. The loop

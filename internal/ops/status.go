@@ -14,10 +14,11 @@ import (
 
 // Pause stops a loop from firing, and drops a fire that waits. A run in progress goes on.
 func (s *Service) Pause(id string, by loop.Actor) (View, error) {
-	return s.change(id, func(_ *store.Tx, l *loop.Loop, _ time.Time) error { return pause(l, by) })
+	return s.change(id, func(_ *store.Tx, l *loop.Loop, _ time.Time) error { return Halt(l, by) })
 }
 
-func pause(l *loop.Loop, by loop.Actor) error {
+// Halt is the change that [Service.Pause] makes.
+func Halt(l *loop.Loop, by loop.Actor) error {
 	if l.Status.Ended() {
 		return fmt.Errorf("loop #%s is %s, so there is nothing to pause", l.ID, l.Status)
 	}
@@ -47,7 +48,7 @@ func (s *Service) Cancel(id string) (View, error) {
 // RequestFire asks whichever process owns a loop to run it once now.
 func (s *Service) RequestFire(id string) error {
 	v, err := s.Get(id)
-	if err == nil && len(v.Unapproved) > 0 {
+	if err == nil && len(v.Unapproved) > 0 && v.Status != loop.Remote {
 		return fmt.Errorf("loop #%s waits for your approval; allow it first", v.ID)
 	}
 	_, err = s.change(id, func(_ *store.Tx, l *loop.Loop, _ time.Time) error {
@@ -82,6 +83,15 @@ func (s *Service) Resume(id string, by loop.Actor) (View, error) {
 }
 
 func (s *Service) resume(tx *store.Tx, l *loop.Loop, by loop.Actor, now time.Time) error {
+	was := l.Status
+	if err := Revive(l, by, now); err != nil || was == loop.Active {
+		return err
+	}
+	return s.admit(tx, now)
+}
+
+// Revive is the change that [Service.Resume] makes. After an error, l is of no use.
+func Revive(l *loop.Loop, by loop.Actor, now time.Time) error {
 	if _, err := triggers.Compile(l.Trigger); err != nil {
 		return fmt.Errorf("loop #%s is broken: %w; edit its trigger", l.ID, err)
 	}
@@ -110,7 +120,7 @@ func (s *Service) resume(tx *store.Tx, l *loop.Loop, by loop.Actor, now time.Tim
 	case l.UsedUp():
 		return fmt.Errorf("loop #%s has had its %s; edit its --max-fires or --recurring first", l.ID, text.Count(l.FireCount, "fire"))
 	}
-	return s.admit(tx, now)
+	return nil
 }
 
 // Complete ends an active loop that has nothing left to do. It takes no step, so an engine's report may call it.
@@ -161,7 +171,7 @@ func (s *Service) Report(id string, p Progress) (View, error) {
 		case p.Status == "completed":
 			l.Status, l.PausedBy, l.StatusReason = loop.Completed, "", "the agent reported it done"
 		case p.Status == "paused":
-			return pause(l, loop.Model)
+			return Halt(l, loop.Model)
 		case p.Status != "" && p.Status != "continue":
 			return fmt.Errorf("status: %s is not one of continue, completed, paused", text.Quote(p.Status))
 		case !selfPaced && p.State+p.Metrics+p.DoneCriteria+p.NextInterval != "":

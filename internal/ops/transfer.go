@@ -22,6 +22,8 @@ type entry struct {
 	values Values
 	// line is where it starts in the file.
 	line int
+	// remark is written above it as a comment.
+	remark string
 }
 
 func (e entry) digest() string {
@@ -75,6 +77,9 @@ func (s *Service) Export(ids []string) ([]byte, error) {
 	origins := map[string]loop.Imported{}
 	for _, v := range views {
 		e := entry{name: names[v.ID], values: definitionOf(v.Loop)}
+		if v.Status == loop.Remote {
+			e.remark = "This loop runs " + whereabouts(v.Away) + ". Another project that imports it gets a second one."
+		}
 		origins[v.ID] = loop.Imported{Name: e.name, Digest: e.digest()}
 		switch id, _, follows := v.Trigger.Listens().After(); {
 		case v.Status == Broken:
@@ -216,7 +221,7 @@ func (m *importing) store(e entry, values Values) (id, outcome string, err error
 	l.Imported = origin
 	if old, ok := m.find(func(l loop.Loop) bool { return e.name != "" && l.Imported.Name == e.name }); ok {
 		l = withRunState(l, old)
-		return l.ID, "updated", cmp.Or(checkChain(m.tx, l), m.tx.Put(l))
+		return l.ID, "updated", cmp.Or(CheckHere(old), checkChain(m.tx, l), m.tx.Put(l))
 	} else if same, ok := m.find(exported(definitionOf(l))); ok {
 		return same.ID, "unchanged", nil
 	}

@@ -46,8 +46,10 @@ type View struct {
 	noDaemon bool
 	// private means that the store is one that only its own session reaches by default.
 	private bool
-	me      loop.Owner
-	stored  store.Entry
+	// onCluster means that the view is of what a cluster has, and not of a stored loop.
+	onCluster bool
+	me        loop.Owner
+	stored    store.Entry
 }
 
 // MarshalJSON gives the stored record, unknown fields too, with the view's corrections and nextFireAt.
@@ -151,7 +153,7 @@ func (s *Service) views(want func(store.Entry) bool) ([]View, error) {
 	for _, e := range entries {
 		if want(e) {
 			v := s.view(e, bound, alive, config)
-			if v.Detached = !v.InChat() && slices.Contains(detached, v.ID); v.Detached && v.Status != Broken {
+			if v.Detached = !v.InChat() && v.Status != loop.Remote && slices.Contains(detached, v.ID); v.Detached && v.Status != Broken {
 				v.Bound, v.noDaemon, v.Unapproved = false, noDaemon, append(v.Unapproved, s.UnallowedAlone(v.Loop)...)
 			}
 			if id, _, follows := e.Trigger.Listens().After(); follows && !slices.ContainsFunc(entries, func(other store.Entry) bool { return other.ID == id }) {
@@ -167,6 +169,10 @@ func (s *Service) view(e store.Entry, bound []string, alive func(loop.Owner) boo
 	v := View{Loop: e.Loop, At: s.Now(), Bound: e.Instance() || slices.Contains(bound, e.ID), inSession: s.Bindings != nil, stored: e}
 	if err := engine.Broken(e); err != nil {
 		v.Status, v.StatusReason = Broken, err.Error()
+		return v
+	}
+	if v.Status == loop.Remote {
+		v.StatusReason, v.Hold = whereabouts(v.Away), loop.Hold{}
 		return v
 	}
 	if v.Running() && !alive(v.ActiveRun.Owner) {

@@ -31,10 +31,10 @@ func (v View) Row() widget.Row {
 	if (v.InSubAgent() || v.Flows()) && v.Bound {
 		row.CostUSD, row.Unpriced = v.CumulativeCostUSD, v.Unpriced
 	}
-	if v.LastRun.IterID != 0 && !v.Running() && !v.Asking {
+	if v.LastRun.IterID != 0 && !v.Running() && !v.Asking && v.Status != loop.Remote {
 		row.Last = "last " + string(v.LastRun.Status)
 	}
-	if v.Unhealthy() {
+	if v.Unhealthy() && v.Status != loop.Remote {
 		row.Last = fmt.Sprintf("unhealthy: %d failed", v.ConsecutiveFailures)
 	}
 	if run := cmp.Or(v.ActiveRun, v.LastRun); v.me.Token != "" && run.Owner == v.me {
@@ -114,7 +114,7 @@ func (v View) state(next string) string {
 		return "held until midnight"
 	case v.noDaemon:
 		return join(" · ", next, "the daemon is not running")
-	case !owned && !v.Detached:
+	case !owned && !v.Detached && !v.onCluster:
 		return join(" · ", next, "no open session runs it")
 	case v.Running():
 		return "running in another terminal"
@@ -195,7 +195,7 @@ func (v View) plan() []string {
 	case v.Running():
 		lines = append(lines, "Next fire: it is running now")
 	case v.Waiting:
-		lines = append(lines, "Next fire: as soon as the agent is idle")
+		lines = append(lines, "Next fire: as soon as "+map[bool]string{false: "the agent is idle", true: "a worker is free"}[v.onCluster])
 	}
 	recurring, expires := "no", "never"
 	if v.Recurring {
@@ -251,10 +251,15 @@ func (v View) pace() string {
 
 // Notes point out what the loop's author may not expect.
 func (v View) Notes() []string {
-	if v.Status != loop.Active {
+	if v.Status == loop.Remote {
+		return []string{fmt.Sprintf("This is the loop as it was pushed to %s; `pi-loop cluster inspect %s` shows it as it is now.", v.Away.Address, v.ID)}
+	} else if v.Status != loop.Active {
 		return nil
 	}
-	notes := []string{eventNote(v.Trigger.Listens().Source)}
+	var notes []string
+	if !v.onCluster {
+		notes = append(notes, eventNote(v.Trigger.Listens().Source))
+	}
 	if scheduled := v.Trigger.Type == loop.Cron || v.Trigger.Type == loop.Interval; scheduled && v.Recurring && v.ExpiresAt != 0 && !v.Parks() {
 		wanted := 2
 		if v.MaxFires > 0 {
@@ -287,6 +292,7 @@ func (v View) Notes() []string {
 		notes = append(notes, fmt.Sprintf("It waits until the user allows %s with `%s`.", how, v.AllowCommand()))
 	}
 	switch owned := v.Owner.Token != ""; {
+	case v.onCluster:
 	case v.noDaemon:
 		notes = append(notes, v.forDaemon()+", and none is running; start one with `pi-loop daemon start`.")
 	case v.Detached:

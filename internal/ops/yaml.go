@@ -52,6 +52,9 @@ func encodeEntries(entries []entry) ([]byte, error) {
 	}
 	out := fmt.Appendf(nil, "version: %d\nloops:\n", fileVersion)
 	for _, e := range entries {
+		if e.remark != "" {
+			out = fmt.Appendf(out, "  # %s\n", text.Line(e.remark))
+		}
 		out = fmt.Appendf(out, "  - name: %s\n", scalar(Option{}, e.name))
 		for _, o := range definitionOptions() {
 			if value, given := e.values[o.Name]; given {

@@ -1,0 +1,10 @@
+// Command pi-loop-temporal runs loops on several machines, with Temporal. `pi-loop cluster` starts it.
+package main
+
+import (
+	"os"
+
+	"github.com/pi-loop/pi-loop/internal/cli/clustercmd"
+)
+
+func main() { os.Exit(clustercmd.Main(os.Args[1:])) }

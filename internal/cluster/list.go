@@ -1,0 +1,130 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/converter"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pi-loop/pi-loop/internal/cluster/durable"
+	"github.com/pi-loop/pi-loop/internal/engine"
+	"github.com/pi-loop/pi-loop/internal/ops"
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+const (
+	// triggerMemo lets a sender find the loops that an event is for, with no worker's help.
+	triggerMemo = "trigger"
+	// atOnce is how many loops are asked at a time.
+	atOnce = 16
+)
+
+// A listed loop is one that the server's index has. It may have ended since.
+type listed struct {
+	id, queue string
+	trigger   loop.Trigger
+}
+
+// index returns the loops on a queue, or for "" on all, by id. condition, unless it is empty, narrows the search.
+func (c *Client) index(ctx context.Context, queue, condition string) ([]listed, error) {
+	// The index lags, so a loop that has just renewed its history may be there only as the run that ended.
+	search := fmt.Sprintf("WorkflowType = '%s' AND (ExecutionStatus = 'Running' OR (ExecutionStatus = 'ContinuedAsNew' AND CloseTime > '%s'))%s",
+		durable.Workflow, time.Now().Add(-time.Minute).UTC().Format(time.RFC3339), condition)
+	found := map[string]listed{}
+	for request := (&workflowservice.ListWorkflowExecutionsRequest{Query: search}); ; {
+		page, err := call(ctx, c, callTimeout, func(ctx context.Context) (*workflowservice.ListWorkflowExecutionsResponse, error) {
+			return c.temporal.ListWorkflow(ctx, request)
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, run := range page.GetExecutions() {
+			id, ours := strings.CutPrefix(run.GetExecution().GetWorkflowId(), idPrefix)
+			if l := (listed{id: id, queue: run.GetTaskQueue()}); ours && l.queue == cmp.Or(queue, l.queue) {
+				_ = converter.GetDefaultDataConverter().FromPayload(run.GetMemo().GetFields()[triggerMemo], &l.trigger) // without one, it gets no events
+				found[id] = l
+			}
+		}
+		if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 {
+			return slices.SortedFunc(maps.Values(found), func(a, b listed) int { return cmp.Compare(a.id, b.id) }), nil
+		}
+	}
+}
+
+// awaitIndex waits a little for a new loop to be listed, so that an event that is emitted next reaches it.
+func (c *Client) awaitIndex(ctx context.Context, id string) {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	for {
+		if found, err := c.index(ctx, "", fmt.Sprintf(" AND WorkflowId = %q", idPrefix+id)); err != nil || len(found) > 0 || pause(ctx) != nil {
+			return
+		}
+	}
+}
+
+// each calls do for all the loops, several at a time, and returns the results of those that are not gone.
+func each[T any](loops []listed, do func(listed) (T, error)) (results []T, err error) {
+	all, faults := make([]T, len(loops)), make([]error, len(loops))
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	for i, l := range loops {
+		group.Go(func() error {
+			if all[i], faults[i] = do(l); faults[i] == nil || errors.Is(faults[i], errGone) || is[*serviceerror.NotFound](faults[i]) {
+				return nil
+			}
+			return fmt.Errorf("%s: %w", l.id, faults[i])
+		})
+	}
+	err = group.Wait()
+	for i, result := range all {
+		if faults[i] == nil {
+			results = append(results, result)
+		}
+	}
+	return results, err
+}
+
+// List returns the loops on a queue, or for "" on all. With an error, it returns those that did answer.
+func (c *Client) List(ctx context.Context, queue string) ([]Loop, error) {
+	loops, err := c.index(ctx, queue, "")
+	if err != nil {
+		return nil, err
+	}
+	for _, l := range loops {
+		if err := c.attend(ctx, l.queue, l.id); err != nil && !errors.Is(err, errGone) {
+			return nil, err
+		}
+	}
+	return each(loops, func(l listed) (Loop, error) {
+		summary, err := query[durable.Summary](ctx, c, l.id, durable.SummaryQuery, answerTimeout)
+		return Loop{ID: l.id, Queue: l.queue, Served: c.served[l.queue], Summary: summary}, err
+	})
+}
+
+// Emit sends an event to the loops on a queue that listen for it and whose filter it passes, and returns their ids.
+// The server keeps it for them until there is a worker.
+func (c *Client) Emit(ctx context.Context, queue, name string, payload []byte) ([]string, error) {
+	if len(payload) > engine.MaxKeptEvent {
+		return nil, ops.InputError{Err: fmt.Errorf("the payload is over %d KB; send the address of the data", engine.MaxKeptEvent>>10)}
+	}
+	loops, err := c.index(ctx, queue, "")
+	if err != nil {
+		return nil, err
+	}
+	loops = slices.DeleteFunc(loops, func(l listed) bool { return l.trigger.Listens().Source != name || !engine.Passes(l.trigger, payload) })
+	event := durable.Event{Payload: string(payload), SentAt: loop.At(time.Now())}
+	return each(loops, func(l listed) (string, error) {
+		return call(ctx, c, callTimeout, func(ctx context.Context) (string, error) {
+			return l.id, c.temporal.SignalWorkflow(ctx, idPrefix+l.id, "", durable.EventSignal, event)
+		})
+	})
+}
