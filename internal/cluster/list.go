@@ -26,6 +26,8 @@ const (
 	triggerMemo = "trigger"
 	// atOnce is how many loops are asked at a time.
 	atOnce = 16
+	// mostUnread keeps events from filling a history that no worker renews, up to where the server would end the loop.
+	mostUnread = 16 << 20
 )
 
 // A listed loop is one that the server's index has. It may have ended since.
@@ -123,6 +125,11 @@ func (c *Client) Emit(ctx context.Context, queue, name string, payload []byte) (
 	loops = slices.DeleteFunc(loops, func(l listed) bool { return l.trigger.Listens().Source != name || !engine.Passes(l.trigger, payload) })
 	event := durable.Event{Payload: string(payload), SentAt: loop.At(time.Now())}
 	return each(loops, func(l listed) (string, error) {
+		if about, err := c.describe(ctx, l.id); err != nil {
+			return "", err
+		} else if about.GetWorkflowExecutionInfo().GetHistorySizeBytes() > mostUnread {
+			return "", errors.New("too many events wait for it already; start a worker, or let its run end")
+		}
 		return call(ctx, c, callTimeout, func(ctx context.Context) (string, error) {
 			return l.id, c.temporal.SignalWorkflow(ctx, idPrefix+l.id, "", durable.EventSignal, event)
 		})

@@ -1,0 +1,180 @@
+package durable
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/pi-loop/pi-loop/internal/engine"
+	"github.com/pi-loop/pi-loop/internal/gate"
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+func TestATimeThatDaylightSavingSkipsFiresOnce(t *testing.T) {
+	r := newRig(t, "30 2 * * *")
+	r.state.Kept.Loop.Trigger.TZ = "America/New_York"
+	r.expect(r.after(72*time.Hour), "19h30m0s succeeded×1, 43h0m0s succeeded×1, 66h30m0s succeeded×1")
+}
+
+func TestSlotsMergeWhileARunLastsOrWorkersAreBusy(t *testing.T) {
+	r := newRig(t, "10m")
+	r.state.Kept.Loop.MaxFires, r.busy, r.took = 2, 25*time.Minute, 11*time.Minute
+	s := r.after(3 * time.Hour)
+	if r.expect(s, "35m0s succeeded×3, 1h11m0s succeeded×4"); s.Kept.Loop.Status != loop.Completed {
+		t.Errorf("the loop is %s", s.Kept.Loop.Status)
+	}
+}
+
+func TestAPauseHoldsForAFireThatWaitsForAWorker(t *testing.T) {
+	r := newRig(t, "1h")
+	r.busy = 10 * time.Minute
+	r.order(65*time.Minute, Order{Verb: Pause}, "")
+	r.order(90*time.Minute, Order{Verb: Fire}, "")
+	r.order(150*time.Minute, Order{Verb: Resume}, "")
+	s := r.after(200 * time.Minute)
+	if r.expect(s, "1h40m0s succeeded×1, 3h10m0s succeeded×1"); s.Kept.Loop.FireCount != 1 || s.History[0].Cause != loop.ByHand {
+		t.Errorf("the loop is %+v", s.Kept.Loop)
+	}
+}
+
+func TestThreeFailuresPauseAndAnOrphanIsNone(t *testing.T) {
+	r := newRig(t, "1h")
+	r.run = func(n int, g Grant) (engine.Outcome, error) {
+		if n != 2 {
+			return ended(loop.Failed), nil
+		}
+		run := g.Kept.Loop.ActiveRun
+		run.Turns = 7
+		return engine.Outcome{}, temporal.NewHeartbeatTimeoutError(engine.Progress{Run: run, Spend: engine.Days{"2027-03-12": {Runs: 1, KnownUSD: 0.5}}})
+	}
+	s := r.after(10 * time.Hour)
+	r.expect(s, "1h0m0s failed×1, 2h0m0s orphaned×1, 3h0m0s failed×1, 4h0m0s failed×1")
+	if l := s.Kept.Loop; l.Status != loop.Paused || l.CumulativeCostUSD != 0.5 || s.History[1].Turns != 7 {
+		t.Errorf("the loop is %+v", l)
+	}
+}
+
+func TestADailyLimitHoldsUntilThePushersMidnight(t *testing.T) {
+	for _, limit := range []func(*engine.Kept){
+		func(k *engine.Kept) { k.Loop.DailyCostUSD = 1 },
+		func(k *engine.Kept) { k.ProjectDailyUSD = 1 },
+	} {
+		r := newRig(t, "40m")
+		limit(&r.state.Kept)
+		r.state.Kept.Zone, r.state.Kept.Spend = "Asia/Tokyo", engine.Days{"2027-03-12": {Runs: 1, KnownUSD: 0.5}} // it is 21:00 there
+		r.run = func(_ int, g Grant) (engine.Outcome, error) {
+			o := ended(loop.Succeeded)
+			o.Spend = engine.Days{g.Kept.Date(r.env.Now()): {Runs: 1, KnownUSD: 0.5}}
+			return o, nil
+		}
+		r.order(time.Hour, Order{Verb: Fire}, "is spent")
+		r.expect(r.after(10*time.Hour), "40m0s succeeded×1, 3h0m0s skipped×3, 3h20m0s succeeded×1, 4h0m0s succeeded×1")
+	}
+}
+
+func TestEventsMergeWithinTheDebounceAndTheHourlyLimit(t *testing.T) {
+	r := newRig(t, "event go")
+	r.state.Kept.Loop.Trigger.DebounceMs, r.state.Kept.Loop.MaxPerHour = 60_000, 2
+	for i, payload := range []string{"1", "2", "3"} {
+		r.emit(time.Duration(i+1)*10*time.Second, payload)
+	}
+	r.emit(5*time.Minute, "4")
+	s := r.after(time.Hour)
+	r.expect(s, "10s succeeded×1, 1m10s succeeded×2, 5m0s skipped×1")
+	if payload := r.grants[1].Kept.Taken.Before.Queued.Payload; payload != "3" || s.Kept.Loop.Status != loop.Paused {
+		t.Errorf("the payload was %q, and the loop is %s", payload, s.Kept.Loop.Status)
+	}
+}
+
+func TestARunThatDoesNotStartUsesNothingUp(t *testing.T) {
+	r := newRig(t, "event go")
+	r.state.Kept.Loop.MaxFires = 1
+	r.run = func(n int, _ Grant) (engine.Outcome, error) {
+		return []engine.Outcome{{NotStarted: true}, {Status: loop.Skipped, Baseline: gate.Baseline{Command: "c", Sum: "s"}}, ended(loop.Succeeded)}[n-1], nil
+	}
+	r.emit(time.Minute, "1")
+	r.emit(time.Hour, "2")
+	s := r.after(2 * time.Hour)
+	if r.expect(s, "1m2s skipped×1, 1h0m0s succeeded×1"); s.History[0].IterID != 1 || r.grants[2].Baseline.Sum != "s" || r.grants[2].Kept.Loop.Prompt != "work" {
+		t.Errorf("the grants were %+v", r.grants)
+	}
+}
+
+func TestAnExpiredLoopIsRenewedByResume(t *testing.T) {
+	r := newRig(t, "1h")
+	r.state.Kept.Loop.Expires, r.state.Kept.Loop.ExpiresAt = "90m", loop.At(start.Add(90*time.Minute))
+	r.order(2*time.Hour, Order{Verb: Pause}, "is expired")
+	r.order(210*time.Minute, Order{Verb: Resume}, "")
+	r.expect(r.after(10*time.Hour), "1h0m0s succeeded×1, 4h0m0s succeeded×1, 5h0m0s succeeded×1")
+}
+
+func TestALoopIsGivenUpToOneTaker(t *testing.T) {
+	r := newRig(t, "1h")
+	r.busy = 10 * time.Minute
+	r.order(125*time.Minute, Order{Verb: Release, Taker: "a"}, "") // a turn is out, and unclaimed
+	r.order(3*time.Hour, Order{Verb: Release, Taker: "b"}, "another checkout")
+	r.order(4*time.Hour, Order{Verb: Release, Taker: "a"}, "")
+	r.order(5*time.Hour, Order{Verb: Fire}, "being pulled")
+	r.expect(r.after(10*time.Hour), "1h10m0s succeeded×1")
+}
+
+func TestAClaimOfAnotherTurnGetsNothing(t *testing.T) {
+	r := newRig(t, "1h")
+	r.busy = 10 * time.Minute
+	r.env.RegisterDelayedCallback(func() { r.update(ClaimUpdate, Claim{Turn: "turn-1"}, func(any, error) {}) }, 125*time.Minute)
+	r.expect(r.after(150*time.Minute), "1h10m0s succeeded×1, 2h10m0s succeeded×1")
+}
+
+func TestALongHistoryIsRenewedBetweenRuns(t *testing.T) {
+	r := newRig(t, "cron:1h event:go")
+	r.took = 10 * time.Minute
+	for i := range KeptRuns {
+		r.state.History = append(r.state.History, loop.Run{IterID: i + 1})
+	}
+	r.state.Kept.Loop.IterCount = KeptRuns
+	r.env.RegisterDelayedCallback(func() { r.env.SetCurrentHistoryLength(renewEvents + 1) }, 61*time.Minute)
+	r.emit(62*time.Minute, "kept")
+	r.env.ExecuteWorkflow(Workflow, r.state)
+
+	var s State
+	if renewed, ok := errors.AsType[*workflow.ContinueAsNewError](r.env.GetWorkflowError()); !ok || converter.GetDefaultDataConverter().FromPayloads(renewed.Input, &s) != nil {
+		t.Fatal(r.env.GetWorkflowError())
+	}
+	if l := s.Kept.Loop; len(s.History) != KeptRuns || s.History[KeptRuns-1].Status != loop.Succeeded || l.Queued.Payload != "kept" || l.Prompt != "work" {
+		t.Errorf("it goes on with %d records, as %+v", len(s.History), l)
+	}
+}
+
+// Virtual timers are never late, so this takes the step that follows one that was.
+func TestDowntimeGivesOneCatchUpOrOneSkip(t *testing.T) {
+	for missed, want := range map[loop.Missed]loop.RunStatus{loop.CatchUp: loop.Running, loop.Skip: loop.Skipped} {
+		k := &keeper{State: newRig(t, "1h").state, wakeAt: start.Add(time.Hour)}
+		k.Kept.Loop.Missed = missed
+		l := k.decide(&workflow.Info{}, func(kept *engine.Kept, now time.Time) error {
+			kept.Claim(loop.Owner{}, now)
+			return nil
+		}, start.Add(330*time.Minute)).Kept.Loop
+		run := l.LastRun
+		if l.Running() {
+			run = l.ActiveRun
+		}
+		if run.Status != want || run.Missed != 5 || l.IterCount != 1 {
+			t.Errorf("%s: the run is %+v", missed, run)
+		}
+	}
+}
+
+func TestARunIsStoppedBeforeItsHistoryEndsTheLoop(t *testing.T) {
+	r := newRig(t, "cron:1h event:go")
+	r.took = 10 * time.Hour
+	r.env.RegisterDelayedCallback(func() { r.env.SetCurrentHistoryLength(mostEvents + 1) }, 61*time.Minute)
+	r.emit(62*time.Minute, "one too many")
+	r.env.ExecuteWorkflow(Workflow, r.state)
+	if err, at := r.env.GetWorkflowError(), r.env.Now().Sub(start); !workflow.IsContinueAsNewError(err) || at != 62*time.Minute {
+		t.Errorf("after %s: %v", at, err)
+	}
+}
