@@ -70,13 +70,13 @@ func (r *rig) otherWith(args ...string) string {
 type held struct{ deliver func() error }
 
 // relay passes the rig's requests on to the server, except for the first of one method.
-func (r *rig) relay(method string) <-chan held {
+func (r *rig) relay(method string, options ...grpc.ServerOption) <-chan held {
 	conn, err := grpc.NewClient(r.server.Address, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	r.must(err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	r.must(err)
 	first, caught := make(chan struct{}, 1), make(chan held, 1)
-	server := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
+	server := grpc.NewServer(append(options, grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
 		var request, reply emptypb.Empty // which keep the fields that they do not know
 		name, _ := grpc.MethodFromServerStream(stream)
 		if err := stream.RecvMsg(&request); err != nil {
@@ -95,7 +95,7 @@ func (r *rig) relay(method string) <-chan held {
 			return err
 		}
 		return stream.SendMsg(&reply)
-	}))
+	}))...)
 	go func() { _ = server.Serve(listener) }()
 	r.t.Cleanup(func() { server.Stop(); _ = conn.Close() })
 	r.Env = append(r.Env, "TEMPORAL_ADDRESS="+listener.Addr().String())

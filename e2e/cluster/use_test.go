@@ -133,3 +133,18 @@ func TestALoopThatMeetsEveryMessage(t *testing.T) {
 		r.must(os.WriteFile(filepath.Join("../../internal/cluster/durable/testdata", *record+".json"), append(compact.Bytes(), '\n'), 0o600))
 	}
 }
+
+func TestAFireWaitsUnclaimedForAWorkerWithRoom(t *testing.T) {
+	r := newRig(t)
+	r.worker("--concurrency", "1")
+	first, second := r.push(r.create("1d", "--exec", hangs)), r.push(r.create("1d", "--exec", "true"))
+	r.cli("cluster", "fire", first)
+	r.lines("pids", 1)
+	r.cli("cluster", "fire", second)
+	r.has(r.cli("cluster", "list", "--queue", r.queue), "running", "waiting")
+	freed := time.Now()
+	r.cli("cluster", "cancel", first)
+	if run := r.ended(second, 1); run.Status != loop.Succeeded || run.StartedAt.Before(freed) {
+		t.Errorf("the run is %+v, and there was no room before %s", run, freed)
+	}
+}

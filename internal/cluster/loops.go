@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
@@ -51,7 +52,9 @@ type Loop struct {
 
 func (c *Client) describe(ctx context.Context, id string) (*workflowservice.DescribeWorkflowExecutionResponse, error) {
 	about, err := call(ctx, c, callTimeout, func(ctx context.Context) (*workflowservice.DescribeWorkflowExecutionResponse, error) {
-		return c.temporal.DescribeWorkflowExecution(ctx, idPrefix+id, "")
+		return c.temporal.WorkflowService().DescribeWorkflowExecution(ctx, &workflowservice.DescribeWorkflowExecutionRequest{
+			Namespace: c.namespace, Execution: &common.WorkflowExecution{WorkflowId: idPrefix + id},
+		})
 	})
 	switch status := about.GetWorkflowExecutionInfo().GetStatus(); {
 	case is[*serviceerror.NotFound](err):

@@ -127,7 +127,7 @@ func (r *runner) turn(task context.Context) (engine.Outcome, error) {
 	}
 	defer held.keep()()
 	grant, err := update[durable.Grant](ctx, r.client, client.UpdateWorkflowOptions{
-		WorkflowID: info.WorkflowExecution.ID, RunID: info.WorkflowExecution.RunID, UpdateID: info.ActivityID,
+		WorkflowID: info.WorkflowExecution.ID, RunID: info.WorkflowExecution.RunID, UpdateID: info.WorkflowExecution.RunID + "/" + info.ActivityID,
 		UpdateName: durable.ClaimUpdate, Args: []any{durable.Claim{Turn: info.ActivityID, By: r.me}},
 	})
 	if held.until(); err != nil || ctx.Err() != nil || !grant.Kept.Loop.Running() {

@@ -177,6 +177,9 @@ func (k *Kept) Note(p Progress) {
 // Finish records the run in progress, or undoes its claim if it did not start.
 func (k *Kept) Finish(o Outcome, now time.Time) {
 	c := k.claim()
+	if o.NotStarted && k.Loop.CancelIter == c.Run.IterID {
+		o = Outcome{Status: Cancelled.Status, Error: Cancelled.Reason}
+	}
 	if o.NotStarted {
 		k.Loop, k.FiredAt, k.Asked = c.undo(k.Loop), k.Taken.FiredAt, cmp.Or(k.Asked, k.Taken.Asked)
 	} else {

@@ -29,9 +29,10 @@ const (
 	// TurnActivity takes nothing, sends [engine.Progress] with its heartbeats, and returns an [engine.Outcome].
 	TurnActivity = "turn"
 
-	// SummaryQuery returns a [Summary], and StateQuery a [State].
+	// SummaryQuery returns a [Summary].
 	SummaryQuery = "summary"
-	StateQuery   = "state"
+	// StateQuery returns a [State].
+	StateQuery = "state"
 	// EventSignal takes an [Event].
 	EventSignal = "event"
 	// OrderUpdate takes an [Order], and returns a [Summary].

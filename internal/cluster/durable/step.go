@@ -3,6 +3,7 @@ package durable
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
@@ -97,18 +98,22 @@ func (o Order) apply(kept *engine.Kept, taker string, now time.Time) error {
 		return errors.New("it is being pulled; run `pi-loop cluster pull` again where that began")
 	case o.Verb == Pause:
 		kept.Asked = engine.Asked{}
-		return ops.Halt(l, loop.User)
+		return reworded(ops.Halt(l, loop.User), l.ID, "")
 	case o.Verb == Resume:
-		return needsEdit(ops.Revive(l, loop.User, now))
+		return reworded(ops.Revive(l, loop.User, now), l.ID, editIt)
 	case o.Verb == Fire:
-		return needsEdit(kept.Ask(!o.Force, now))
+		return reworded(kept.Ask(!o.Force, now), l.ID, editIt)
 	}
 	return fmt.Errorf("its worker does not know the order %s; upgrade pi-loop-temporal there", text.Quote(string(o.Verb)))
 }
 
-func needsEdit(err error) error {
-	if err != nil {
-		return fmt.Errorf("%w; to edit it, pull it first", err)
+const editIt = "; to change that, pull it, edit it and push it again"
+
+// reworded takes out of a refusal the advice and the id, which are for the project that the loop came from.
+func reworded(err error, id, advice string) error {
+	if err == nil {
+		return nil
 	}
-	return nil
+	cause, _, _ := strings.Cut(err.Error(), "; ")
+	return errors.New(strings.ReplaceAll(cause, "loop #"+id, "the loop") + advice)
 }

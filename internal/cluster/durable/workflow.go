@@ -126,7 +126,7 @@ func (k *keeper) setTimer(ctx workflow.Context) {
 	}
 	if k.timer, k.wakeAt = nil, at; !at.IsZero() {
 		ctx, k.stopTimer = workflow.WithCancel(ctx)
-		k.timer = workflow.NewTimer(ctx, at.Sub(now))
+		k.timer = workflow.NewTimer(ctx, max(at.Sub(now), time.Millisecond))
 	}
 }
 
