@@ -4,12 +4,36 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/pi-loop/pi-loop/workflow"
 )
+
+// oneStep measures whole processes, in turn with one that only prints its version.
+func oneStep(binary, dir string) error {
+	const source = "---\nname: one\n---\n## greet\naction: log\nmessage: hello\n"
+	if err := os.WriteFile(filepath.Join(dir, "one.loop"), []byte(source), 0o600); err != nil {
+		return err
+	}
+	var took [2][]time.Duration
+	var peak float64
+	for range 101 { // past the number of runs that are kept, so that removing one is measured too
+		for i, args := range [][]string{{"flow", "run", "one.loop"}, {"version"}} {
+			run := exec.Command(binary, args...)
+			run.Dir, run.Env = dir, []string{"HOME=" + dir}
+			began := time.Now()
+			if err := run.Run(); err != nil {
+				return err
+			}
+			took[i], peak = append(took[i], time.Since(began)), max(peak, peakMegabytes(run.ProcessState))
+		}
+	}
+	report("a one-step file", "30 ms, 25 MB", "%.1f ms (`version`: %.1f), %.1f MB at most", median(took[0]), median(took[1]), peak)
+	return nil
+}
 
 // longJournal measures whether a checkpoint costs the same however many came before it.
 func longJournal(_, dir string) error {

@@ -37,6 +37,7 @@ var alone = []struct {
 	{"idle", idleDaemon},
 	{"history", longHistory},
 	{"journal", longJournal},
+	{"flow", oneStep},
 }
 
 // A pair is two sandboxes that differ only in that one has pi-loop installed.

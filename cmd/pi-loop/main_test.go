@@ -2,6 +2,7 @@ package main
 
 import (
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"testing"
@@ -23,6 +24,14 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			// first NAME PATTERN sets a variable to the pattern's group in the last command's output.
+			"first": func(ts *testscript.TestScript, _ bool, args []string) {
+				found := regexp.MustCompile(args[1]).FindStringSubmatch(ts.ReadFile("stdout") + ts.ReadFile("stderr"))
+				if found == nil {
+					ts.Fatalf("no match for %s", args[1])
+				}
+				ts.Setenv(args[0], found[1])
+			},
 			// exits STATUS ARGS... runs pi-loop, and checks its exact status.
 			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
 				err := ts.Exec("pi-loop", slices.Clone(args[1:])...)

@@ -52,7 +52,7 @@ func FlowHost(dir string, config settings.Settings, parent Parent, owner string)
 	return loopfile.Host{
 		Dir: dir, Trusted: true, NtfyServer: config.Flow.NtfyServer, Browser: anchored(dir, config.Flow.Browser),
 		Agent: func(ctx context.Context, name string, job subagent.Job) subagent.Result {
-			job.Env, job.Ceiling = append(job.Env, childEnv(config.SubAgent, owner)...), parent.Tools
+			job.Env, job.Ceiling = append(job.Env, childEnv(config.SubAgent, owner)...), flowCeiling(parent.Tools, name)
 			if name != "pi" {
 				return subagent.Named(name).Run(ctx, job)
 			} else if job.Model == "" {
@@ -61,6 +61,17 @@ func FlowHost(dir string, config settings.Settings, parent Parent, owner string)
 			return parent.pi(dir, config.SubAgent).Run(ctx, job)
 		},
 	}
+}
+
+// flowCeiling lets a file mean the same in a chat as in the daemon. A chat that may run, edit and write withholds
+// nothing by lacking a search tool, or one that only another agent has.
+func flowCeiling(tools []string, runner string) []string {
+	if !slices.Contains(tools, "bash") || !slices.Contains(tools, "edit") || !slices.Contains(tools, "write") {
+		return tools
+	} else if runner != "pi" {
+		return nil
+	}
+	return slices.Concat(tools, []string{"grep", "find", "ls"})
 }
 
 // flow starts the loop's workflow, or goes on with the run that the claim names.

@@ -37,6 +37,8 @@ type world struct {
 	ledger ledger.Ledger
 	// dailyLimit is the project's, in dollars.
 	dailyLimit atomic.Int64
+	// answered says that a suspended workflow has had its answer.
+	answered atomic.Bool
 }
 
 func inWorld(t *testing.T, test func(*world)) {
@@ -82,6 +84,7 @@ func (w *world) session(bound *bindings.Set) *session {
 		Store: w.store, Bindings: bound, Session: "test", Now: w.now, Log: slog.New(slog.DiscardHandler),
 		Action: func(loop.Loop) engine.Action { return s },
 		Dir:    w.dir, Ledger: &w.ledger, Approved: func(loop.Loop) bool { return true },
+		Ready: func(p loop.Parked) bool { return p.Key == "" || w.answered.Load() },
 		Settings: func() settings.Settings {
 			config := settings.Default()
 			config.DailyCostUSD = float64(w.dailyLimit.Load())

@@ -1,6 +1,10 @@
 package loopfile
 
 import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -50,6 +54,30 @@ func TestValidCases(t *testing.T) {
 	equal(t, []any{checked[2].skipOnError, checked[3].retries, checked[3].retryDelay, checked[3].backoff}, []any{true, 2, time.Millisecond, workflow.Exponential})
 	equal(t, steps("11-bug-bare-ref")[0].args, logArgs{"{{who}}"})
 	equal(t, steps("16-bug-child-defaults")[0].child.vars[0].value.text, "teal")
+}
+
+func TestRunningTheCases(t *testing.T) {
+	expected, err := os.ReadFile("testdata/cases.jsonl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	write(t, cases(t)...)
+	for line := range bytes.Lines(expected) {
+		var want struct {
+			File, Status, Steps string
+			Vars                map[string]any
+			Logs                []string
+		}
+		if err := json.Unmarshal(line, &want); err != nil {
+			t.Fatal(err)
+		}
+		got := &workflow.Result{Logs: []string{}}
+		if f, err := Load(want.File); err == nil {
+			result, _ := f.Run(t.Context(), Host{Folder: t.TempDir()}, workflow.Options{Vars: want.Vars})
+			got = cmp.Or(result, got)
+		}
+		equal(t, []any{want.File, string(got.Status), statuses(got), got.Logs}, []any{want.File, want.Status, want.Steps, want.Logs})
+	}
 }
 
 func TestRefusedCases(t *testing.T) {
