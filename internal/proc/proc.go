@@ -30,6 +30,8 @@ type Command struct {
 	Stdin string
 	// HoldStdin keeps the child's standard input open after Stdin.
 	HoldStdin bool
+	// Feed, with HoldStdin, follows Stdin as it comes. The caller ends it once Run has returned.
+	Feed io.Reader `json:"-"`
 
 	Dir            string    `json:"-"`
 	Stdout, Stderr io.Writer `json:"-"`
@@ -70,6 +72,9 @@ func (c Command) Run(ctx context.Context) (status int, err error) {
 		return -1, fmt.Errorf("cannot start %s: %w", c.Args[0], err)
 	}
 	_ = json.NewEncoder(lifeline).Encode(c) // a supervisor that has gone says why in its status
+	if c.Feed != nil {
+		go func() { _, _ = io.Copy(lifeline, c.Feed) }()
+	}
 	err = cmd.Wait()
 	if _, exited := errors.AsType[*exec.ExitError](err); exited {
 		err = nil

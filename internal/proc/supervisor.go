@@ -1,6 +1,8 @@
 package proc
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,8 +28,9 @@ func init() {
 func supervise() int {
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	cmd, err := start()
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) { // it was stopped before it had its command
+	lifeline := bufio.NewReader(os.Stdin)
+	cmd, input, err := start(lifeline)
+	if errors.Is(err, io.EOF) { // it was stopped before it had its command
 		return 128 + int(syscall.SIGHUP)
 	} else if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -37,7 +40,7 @@ func supervise() int {
 		return 126
 	}
 	go func() {
-		_, _ = io.Copy(io.Discard, os.Stdin)
+		_, _ = io.Copy(input, lifeline)
 		stop <- syscall.SIGHUP
 	}()
 	go func() {
@@ -54,15 +57,19 @@ func supervise() int {
 	return cmd.ProcessState.ExitCode()
 }
 
-func start() (*exec.Cmd, error) {
+func start(lifeline *bufio.Reader) (*exec.Cmd, io.Writer, error) {
 	var c Command
-	if err := json.NewDecoder(os.Stdin).Decode(&c); err != nil {
-		return nil, err
+	line, err := lifeline.ReadBytes('\n')
+	if err == nil {
+		err = json.Unmarshal(line, &c)
+	}
+	if err != nil {
+		return nil, nil, err
 	}
 	for _, pair := range c.Env {
 		name, value, _ := strings.Cut(pair, "=")
 		if err := os.Setenv(name, value); err != nil {
-			return nil, fmt.Errorf("environment variable %q: %w", name, err)
+			return nil, nil, fmt.Errorf("environment variable %q: %w", name, err)
 		}
 	}
 	cmd := exec.Command(c.Args[0], c.Args[1:]...)
@@ -72,13 +79,32 @@ func start() (*exec.Cmd, error) {
 		err = cmd.Start()
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+	written := make(chan struct{})
 	go func() {
+		defer close(written)
 		_, _ = io.WriteString(stdin, c.Stdin) // a child need not read it
 		if !c.HoldStdin {
 			_ = stdin.Close()
 		}
 	}()
-	return cmd, nil
+	return cmd, &queue{stdin, written}, nil
+}
+
+// A queue writes in order and never blocks, so that a child that has stopped reading cannot hide the end of the lifeline.
+type queue struct {
+	to      io.Writer
+	written chan struct{}
+}
+
+func (q *queue) Write(p []byte) (int, error) {
+	piece, earlier, written := bytes.Clone(p), q.written, make(chan struct{})
+	q.written = written
+	go func() {
+		defer close(written)
+		<-earlier
+		_, _ = q.to.Write(piece)
+	}()
+	return len(p), nil
 }
