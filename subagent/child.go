@@ -35,6 +35,8 @@ type event struct {
 	concludes bool
 	answer    string
 	err       error
+	// fatal means that err ends the run at once.
+	fatal bool
 	// noise is not worth saving.
 	noise bool
 }
@@ -57,7 +59,7 @@ func (c child) run(ctx context.Context) Result {
 	defer stdout.file.Close()
 	defer stderr.file.Close()
 	if err := errors.Join(err1, err2); err != nil {
-		return Result{Err: err, ExitCode: -1}
+		return refuse(err)
 	}
 
 	stream, sink := io.Pipe()
@@ -79,11 +81,29 @@ func (c child) run(ctx context.Context) Result {
 	return Result{Answer: strings.TrimSpace(last.answer), Err: err, ExitCode: status}
 }
 
+// runReportingLast is for an agent that reports its use at the end. If it never does, the use is unknown, not zero.
+func (c child) runReportingLast(ctx context.Context) Result {
+	reported, report := false, c.OnUsage
+	c.OnUsage = func(u loop.Usage) bool {
+		reported = true
+		return report == nil || report(u)
+	}
+	result := c.run(ctx)
+	if neverStarted := result.ExitCode < 0 || result.ExitCode == 127; !reported && !neverStarted {
+		c.OnUsage(loop.Usage{Final: true})
+	}
+	return result
+}
+
 // follow reads the output to its end, since a child whose output is not read stalls. It returns the last conclusion.
 func (c child) follow(stream io.Reader, log *saved, stop context.CancelCauseFunc) (last event) {
 	if c.read == nil {
 		answer := &proc.Capture{Limit: maxAnswer}
-		_, _ = io.Copy(io.MultiWriter(log, answer), stream) // neither fails
+		stream = io.TeeReader(stream, io.MultiWriter(log, answer)) // neither fails
+		if c.OnStep != nil {
+			tellLines(stream, c.OnStep)
+		}
+		_, _ = io.Copy(io.Discard, stream)
 		return event{concludes: true, answer: answer.String()}
 	}
 	var line []byte
@@ -104,6 +124,11 @@ func (c child) follow(stream io.Reader, log *saved, stop context.CancelCauseFunc
 		if e.concludes {
 			last = e
 		}
+		if c.OnStep != nil {
+			for _, step := range e.steps {
+				c.OnStep(step)
+			}
+		}
 		if problem := c.account(e, whole); problem != nil {
 			stop(problem)
 		}
@@ -115,7 +140,7 @@ func (c child) follow(stream io.Reader, log *saved, stop context.CancelCauseFunc
 
 func (c child) account(e event, whole bool) error {
 	switch {
-	case !whole && e.concludes:
+	case e.fatal, !whole && e.concludes:
 		return e.err
 	case e.usage == nil:
 		return nil
@@ -125,6 +150,14 @@ func (c child) account(e event, whole bool) error {
 		return c.permit()
 	}
 	return nil
+}
+
+// option adds a flag that has a value.
+func option(args []string, flag, value string) []string {
+	if value == "" {
+		return args
+	}
+	return append(args, flag, value)
 }
 
 // saved is a file that takes the start of a stream, and never fails its writer.

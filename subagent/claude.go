@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,26 +25,25 @@ func (claude) Abilities() Abilities {
 	return Abilities{Turns: true, Cost: true, Tools: true, ReadOnly: true}
 }
 
-var claudeTools = map[string]string{
-	"read": "Read", "grep": "Grep", "find": "Glob", "ls": "Glob", "bash": "Bash", "edit": "Edit", "write": "Write",
-}
-
 func (claude) Run(ctx context.Context, job Job) Result {
-	args := option([]string{
-		"claude", "-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence",
-		"--disallowedTools", "CronCreate,ScheduleWakeup", // its own ways to make a loop
-	}, "--model", job.Model)
-	if tools, all := job.allowed(); !all {
-		var names []string
-		for _, tool := range tools {
-			if name := claudeTools[tool]; name != "" || job.Tools != nil {
-				names = append(names, cmp.Or(name, tool))
-			}
+	permissions, err := claudePermissions(job)
+	if err != nil {
+		return refuse(err)
+	}
+	relay, err := openRelay(ctx, job)
+	if err != nil {
+		return refuse(err)
+	}
+	defer relay.close()
+	args := option(append([]string{"claude", "-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"}, permissions...), "--model", job.Model)
+	args, job.Env = option(args, "--mcp-config", claudeServers(relay)), relay.environment(job.Env)
+	if job.System != "" {
+		path, err := filepath.Abs(filepath.Join(job.Folder, ".system"))
+		defer os.Remove(path)
+		if err = cmp.Or(err, os.WriteFile(path, []byte(job.System), 0o600)); err != nil {
+			return refuse(fmt.Errorf("cannot write the system prompt: %w", err))
 		}
-		args = append(args, "--strict-mcp-config", "--tools", strings.Join(names, ","))
-		if job.Tools != nil && names != nil { // naming a tool is the user's permission for it; nothing else is
-			args = append(args, "--allowedTools", strings.Join(names, ","))
-		}
+		args = append(args, "--append-system-prompt-file", path)
 	}
 	if job.MaxTurns > 0 {
 		args = append(args, "--max-turns", strconv.Itoa(job.MaxTurns))
@@ -50,21 +51,50 @@ func (claude) Run(ctx context.Context, job Job) Result {
 	if job.MaxCostUSD > 0 {
 		args = append(args, "--max-budget-usd", strconv.FormatFloat(job.MaxCostUSD, 'f', -1, 64))
 	}
-	return child{Job: job, args: args, read: readClaude}.runReportingLast(ctx)
-}
-
-// runReportingLast is for an agent that reports its use at the end. If it never does, the use is unknown, not zero.
-func (c child) runReportingLast(ctx context.Context) Result {
-	reported, report := false, c.OnUsage
-	c.OnUsage = func(u loop.Usage) bool {
-		reported = true
-		return report == nil || report(u)
-	}
-	result := c.run(ctx)
-	if neverStarted := result.ExitCode < 0 || result.ExitCode == 127; !reported && !neverStarted {
-		c.OnUsage(loop.Usage{Final: true})
+	result := child{Job: job, args: args, read: func(line []byte, whole bool) event {
+		if err := claudeMisses(relay, line); err != nil {
+			return event{fatal: true, err: err}
+		}
+		return readClaude(line, whole)
+	}}.runReportingLast(ctx)
+	if job.unchecked() && result.Err != nil && strings.Contains(result.Err.Error(), "root/sudo") {
+		result.Err = errors.New("claude does not run as root without its permission checks; name the tools that it may use, or run as another user")
 	}
 	return result
+}
+
+// claudeServers returns the relay's servers as claude's configuration, or "" if there are none.
+func claudeServers(relay *relay) string {
+	if len(relay.servers) == 0 {
+		return ""
+	}
+	servers := map[string]any{}
+	for _, s := range relay.servers {
+		servers[s.Name] = map[string]any{
+			"type": "http", "url": relay.url(s), "headers": map[string]string{"Authorization": "Bearer ${" + tokenVariable + "}"},
+			"alwaysLoad": true, // or the first request may go out without them
+		}
+	}
+	config, _ := json.Marshal(map[string]any{"mcpServers": servers})
+	return string(config)
+}
+
+// claudeMisses returns an error if line is claude's greeting and lacks one of the servers, as under a policy that bans it.
+func claudeMisses(relay *relay, line []byte) error {
+	type state struct{ Name, Status string }
+	var m struct {
+		Type, Subtype string
+		Servers       []state `json:"mcp_servers"`
+	}
+	if len(relay.servers) == 0 || json.Unmarshal(line, &m) != nil || m.Type != "system" || m.Subtype != "init" {
+		return nil
+	}
+	for _, s := range relay.servers {
+		if !slices.Contains(m.Servers, state{s.Name, "connected"}) {
+			return fmt.Errorf("claude did not connect to the MCP server %s; see whether its settings forbid that", s.Name)
+		}
+	}
+	return nil
 }
 
 func readClaude(line []byte, _ bool) event {

@@ -16,14 +16,27 @@ func (codex) Program() string      { return "codex" }
 func (codex) Abilities() Abilities { return Abilities{ReadOnly: true} }
 
 func (codex) Run(ctx context.Context, job Job) Result {
-	within := func(tool string) bool { return job.Ceiling == nil || slices.Contains(job.Ceiling, tool) }
-	if !within("bash") {
-		return Result{Err: errors.New("codex always has a shell, and this session has none to hand on; use the pi runner"), ExitCode: -1}
+	if err := job.withoutPatterns("codex"); err != nil {
+		return refuse(err)
+	}
+	if !within(job.Ceiling, "bash") {
+		return refuse(errors.New("codex always has a shell, and this session has none to hand on; use the pi runner"))
+	}
+	if !within(job.Tools, "bash") {
+		return refuse(errors.New("codex always has a shell, and the tools do not include bash; add it, or use the pi or claude runner"))
+	}
+	relay, err := openRelay(ctx, job)
+	if err != nil {
+		return refuse(err)
+	}
+	defer relay.close()
+	servers, err := codexServers(ctx, job, relay)
+	if err != nil {
+		return refuse(err)
 	}
 	args := option([]string{"codex", "exec", "--json", "--ephemeral", "--skip-git-repo-check"}, "--model", job.Model)
-	if job.ReadOnly || !within("write") || !within("edit") {
-		args = append(args, "--sandbox", "read-only")
-	}
+	args = slices.Concat(args, codexPermissions(job), servers)
+	job.Prompt, job.Env = job.promptAfterSystem(), relay.environment(job.Env)
 	var answer string
 	return child{Job: job, args: append(args, "-"), read: func(line []byte, whole bool) event {
 		e := readCodex(line, whole)

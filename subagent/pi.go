@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
-	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -42,15 +40,39 @@ func (p Pi) command() []string {
 
 // Run implements [Runner].
 func (p Pi) Run(ctx context.Context, job Job) Result {
-	guard, err := writeGuard()
-	if err != nil {
-		return Result{Err: fmt.Errorf("cannot write the extension that limits a child: %w", err), ExitCode: -1}
+	if err := job.withoutPatterns("pi"); err != nil {
+		return refuse(err)
 	}
+	guard, err := writeExtension("guard", guardSource)
+	if err != nil {
+		return refuse(fmt.Errorf("cannot write the extension that limits a child: %w", err))
+	}
+	relay, err := openRelay(ctx, job)
+	if err != nil {
+		return refuse(err)
+	}
+	defer relay.close()
 	permit := filepath.Join(job.Folder, ".permit")
 	defer os.Remove(permit)
 	job.Env = append(slices.Clone(job.Env), "PI_LOOP_PERMIT="+permit, "PI_LOOP_TOOLS=*")
 	args := slices.Concat(p.command(), []string{"--mode", "json", "--session", filepath.Join(job.Folder, "session.jsonl"), "-e", guard})
+	served := piTools(relay)
+	if len(served) > 0 || job.System != "" || job.Sealed {
+		extras := filepath.Join(job.Folder, ".extras")
+		defer os.Remove(extras)
+		extension, err := writeExtras(extras, piExtras{System: job.System, Token: relay.token, Tools: served})
+		if err != nil {
+			return refuse(fmt.Errorf("cannot write the extension that equips a child: %w", err))
+		}
+		job.Env, args = append(job.Env, "PI_LOOP_EXTRAS="+extras), append(args, "-e", extension)
+	}
+	if job.Sealed {
+		args = append(args, "--no-mcp")
+	}
 	if tools, all := job.allowed(); !all {
+		for _, tool := range served {
+			tools = append(tools, tool.Name)
+		}
 		job.Env = append(job.Env, "PI_LOOP_TOOLS="+strings.Join(tools, ","))
 		if len(tools) == 0 {
 			args = append(args, "--no-tools")
@@ -65,62 +87,6 @@ func (p Pi) Run(ctx context.Context, job Job) Result {
 		accepted++
 		return jsonfile.WriteSpare(permit, []byte(strconv.Itoa(accepted)))
 	}}.run(ctx)
-}
-
-// option adds a flag that has a value.
-func option(args []string, flag, value string) []string {
-	if value == "" {
-		return args
-	}
-	return append(args, flag, value)
-}
-
-//go:embed guard.ts
-var guardSource []byte
-
-// writeGuard keeps the guard under one name, so that pi compiles it once and not for every run.
-func writeGuard() (string, error) {
-	cache, err := os.UserCacheDir()
-	sum := sha256.Sum256(guardSource)
-	path := filepath.Join(cache, "pi-loop", fmt.Sprintf("guard-%x.ts", sum[:6]))
-	if present, _ := os.ReadFile(path); err != nil || bytes.Equal(present, guardSource) {
-		return path, err
-	}
-	return path, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), jsonfile.Write(path, guardSource))
-}
-
-// A part is a piece of a message's content, in the shapes of pi and of Claude Code.
-type part struct {
-	Type, Text, Name string
-	Arguments, Input json.RawMessage
-	Content          json.RawMessage
-}
-
-// content reads a message's content, which is a string or a list of parts.
-func content(raw json.RawMessage) (said string, steps []Step) {
-	var parts []part
-	if json.Unmarshal(raw, &said) == nil || json.Unmarshal(raw, &parts) != nil {
-		return said, nil
-	}
-	for _, p := range parts {
-		switch p.Type {
-		case "text":
-			said = strings.TrimPrefix(said+"\n"+p.Text, "\n")
-		case "toolCall", "tool_use":
-			steps = append(steps, Step{"tool", p.Name + " " + string(p.Arguments) + string(p.Input)})
-		case "tool_result":
-			result, _ := content(p.Content)
-			steps = append(steps, Step{"result", result})
-		}
-	}
-	return said, steps
-}
-
-func saying(said string, steps []Step) []Step {
-	if strings.TrimSpace(said) == "" {
-		return steps
-	}
-	return append([]Step{{"text", said}}, steps...)
 }
 
 func readPi(line []byte, whole bool) event {

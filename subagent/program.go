@@ -2,6 +2,7 @@ package subagent
 
 import (
 	"context"
+	"errors"
 	"slices"
 )
 
@@ -17,6 +18,18 @@ func (Program) Abilities() Abilities { return Abilities{} }
 
 // Run implements [Runner].
 func (p Program) Run(ctx context.Context, job Job) Result {
+	if len(job.Servers) > 0 {
+		return refuse(errors.New("a program cannot be given MCP servers; use the pi, claude or codex runner"))
+	}
+	job.Prompt = job.promptAfterSystem()
 	job.Env = append(slices.Clone(job.Env), "PI_LOOP_MODEL="+job.Model)
 	return child{Job: job, args: p}.runReportingLast(ctx)
+}
+
+// promptAfterSystem is for an agent that takes no system prompt.
+func (j Job) promptAfterSystem() string {
+	if j.System == "" {
+		return j.Prompt
+	}
+	return j.System + "\n\n" + j.Prompt
 }

@@ -1,6 +1,12 @@
 package subagent
 
-import "bytes"
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"io"
+	"strings"
+)
 
 // A Step is one thing that an agent said or did.
 type Step struct {
@@ -21,4 +27,49 @@ func Steps(runner string, line []byte) []Step {
 		return readCodex(line, true).steps
 	}
 	return []Step{{"text", string(line)}}
+}
+
+// tellLines makes a step of each line of plain text, and several of a very long one.
+func tellLines(stream io.Reader, tell func(Step)) {
+	for r := bufio.NewReaderSize(stream, 64<<10); ; {
+		line, _, err := r.ReadLine()
+		if err != nil {
+			return
+		}
+		tell(Step{"text", string(line)})
+	}
+}
+
+// A part is a piece of a message's content, in the shapes of pi and of Claude Code.
+type part struct {
+	Type, Text, Name string
+	Arguments, Input json.RawMessage
+	Content          json.RawMessage
+}
+
+// content reads a message's content, which is a string or a list of parts.
+func content(raw json.RawMessage) (said string, steps []Step) {
+	var parts []part
+	if json.Unmarshal(raw, &said) == nil || json.Unmarshal(raw, &parts) != nil {
+		return said, nil
+	}
+	for _, p := range parts {
+		switch p.Type {
+		case "text":
+			said = strings.TrimPrefix(said+"\n"+p.Text, "\n")
+		case "toolCall", "tool_use":
+			steps = append(steps, Step{"tool", p.Name + " " + string(p.Arguments) + string(p.Input)})
+		case "tool_result":
+			result, _ := content(p.Content)
+			steps = append(steps, Step{"result", result})
+		}
+	}
+	return said, steps
+}
+
+func saying(said string, steps []Step) []Step {
+	if strings.TrimSpace(said) == "" {
+		return steps
+	}
+	return append([]Step{{"text", said}}, steps...)
 }

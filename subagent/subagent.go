@@ -7,7 +7,6 @@ package subagent
 
 import (
 	"context"
-	"slices"
 
 	"github.com/pi-loop/pi-loop/loop"
 )
@@ -49,9 +48,10 @@ type Job struct {
 	Env []string
 	// Model and Thinking are in the agent's own terms. Empty means its default.
 	Model, Thinking string
-	// System is added to the agent's system prompt.
+	// System is added to the agent's system prompt. Codex and a [Program] get it before the prompt.
 	System string
-	// Servers are the MCP servers that the agent is given.
+	// Servers are the MCP servers whose tools the agent is given, as mcp__NAME__TOOL. One that cannot be started or
+	// reached fails the run. A [Program] refuses them.
 	Servers []Server
 	// Sealed keeps out the MCP servers and the permissions in the user's own settings for the agent.
 	Sealed bool
@@ -59,9 +59,11 @@ type Job struct {
 	Unchecked bool
 
 	// Tools, unless it is nil, are the tools that the user chose, by pi's names. Ceiling, unless it is nil, is a
-	// further bound that grants nothing.
+	// further bound that grants nothing, and does not apply to Servers. Tools may also hold the agent's own names,
+	// mcp__NAME for all of a server's tools, mcp__NAME__TOOL, and for claude, patterns such as "Bash(git *)".
 	Tools, Ceiling []string
-	ReadOnly       bool
+	// ReadOnly leaves the tools that read, and of a server's, those that it marks as read-only.
+	ReadOnly bool
 
 	// OnUsage is told of the model's use as soon as the agent reports it. If it returns false, the agent is stopped:
 	// pi before it runs another tool or makes another request. It may be nil.
@@ -84,23 +86,6 @@ type Server struct {
 	Headers map[string]string `json:"headers,omitempty"`
 }
 
-// allowed returns the tools that the job may use. all means that nothing restricts them.
-func (j Job) allowed() (tools []string, all bool) {
-	all = true
-	var readOnly []string
-	if j.ReadOnly {
-		readOnly = []string{"read", "grep", "find", "ls"}
-	}
-	for _, bound := range [][]string{j.Tools, readOnly, j.Ceiling} {
-		if bound != nil && all {
-			tools, all = slices.Clone(bound), false
-		} else if bound != nil {
-			tools = slices.DeleteFunc(tools, func(tool string) bool { return !slices.Contains(bound, tool) })
-		}
-	}
-	return tools, all
-}
-
 // A Result is how a run ended.
 type Result struct {
 	// Answer is the agent's last message.
@@ -111,3 +96,6 @@ type Result struct {
 	// ExitCode is as a shell would give it, or -1 if nothing was started.
 	ExitCode int
 }
+
+// refuse is the result of a run whose agent was not started.
+func refuse(err error) Result { return Result{Err: err, ExitCode: -1} }

@@ -44,6 +44,7 @@ fetch(process.env.MODEL_URL, { method: "POST", body: JSON.stringify({ messages: 
 
 type trial struct {
 	subagent.Runner
+	home     string
 	job      subagent.Job
 	requests pitest.Log[scripted.Request]
 	used     []loop.Usage
@@ -52,6 +53,7 @@ type trial struct {
 func (a agent) trial(t *testing.T, script scripted.Script) *trial {
 	t.Parallel()
 	home, tr := t.TempDir(), &trial{Runner: subagent.Named(a.name)}
+	tr.home = home
 	model := scripted.Start(func(ctx context.Context, r scripted.Request) scripted.Reply {
 		tr.requests.Add(r)
 		return script(ctx, r)
@@ -91,7 +93,7 @@ enabled=false
 		Prompt: "@not-a-file --nor-a-flag $(nor a command)", Dir: t.TempDir(), Folder: t.TempDir(),
 		Env: []string{
 			"HOME=" + home, "PI_OFFLINE=1", "MODEL_URL=" + model.URL(), "ANTHROPIC_BASE_URL=" + model.URL(), "ANTHROPIC_API_KEY=made-up",
-			"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "CLAUDE_CODE_MAX_RETRIES=0",
+			"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "CLAUDE_CODE_MAX_RETRIES=0", "CLAUDE_CODE_TMPDIR=" + t.TempDir(),
 		},
 		OnUsage: func(u loop.Usage) bool {
 			tr.used = append(tr.used, u)
@@ -111,6 +113,8 @@ func forEach(t *testing.T, test func(*testing.T, agent)) {
 func TestItAnswersAndReportsItsUse(t *testing.T) {
 	forEach(t, func(t *testing.T, a agent) {
 		tr := a.trial(t, func(context.Context, scripted.Request) scripted.Reply { return scripted.Reply{Text: "the answer"} })
+		var told []subagent.Step
+		tr.job.OnStep = func(s subagent.Step) { told = append(told, s) }
 		if got := tr.Run(t.Context(), tr.job); got != (subagent.Result{Answer: "the answer"}) {
 			t.Fatalf("got %+v", got)
 		}
@@ -125,8 +129,8 @@ func TestItAnswersAndReportsItsUse(t *testing.T) {
 		for line := range bytes.Lines(saved) {
 			steps = append(steps, subagent.Steps(a.name, line)...)
 		}
-		if !slices.Equal(steps, []subagent.Step{{Kind: "text", Text: "the answer"}}) {
-			t.Errorf("the log reads %q", steps)
+		if !slices.Equal(steps, []subagent.Step{{Kind: "text", Text: "the answer"}}) || !slices.Equal(told, steps) {
+			t.Errorf("the log reads %q, and OnStep was told %q", steps, told)
 		}
 	})
 }

@@ -16,6 +16,10 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	if len(os.Args) == 2 && os.Args[1] == "serve" {
+		serveStdio()
+		return
+	}
 	if os.Getenv("IN_NAMESPACE") != "" {
 		if err := raiseLoopback(); err != nil {
 			panic(err)
@@ -31,6 +35,7 @@ func TestMain(m *testing.M) {
 	cmd := exec.Command(os.Args[0], os.Args[1:]...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	cmd.Env = []string{"IN_NAMESPACE=1", "HOME=" + home, "PATH=" + tools + ":" + os.Getenv("PATH"), "CI=" + os.Getenv("CI")}
+	cmd.Env = append(cmd.Env, fmt.Sprint("REAL_UID=", os.Getuid()))
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET,
 		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},

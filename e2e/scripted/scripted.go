@@ -30,6 +30,8 @@ type Request struct {
 	Model    string
 	Tools    []string
 	Messages []Message
+	// Body is the request as it came, for what the fields above leave out.
+	Body string
 }
 
 // A Message is one entry of the conversation.
@@ -64,6 +66,8 @@ type Reply struct {
 	// Tool is called with Args, which is JSON.
 	Tool, Args string
 	Status     int
+	// Namespace holds Tool, for Codex.
+	Namespace string
 }
 
 // A Script answers a request. It may block until ctx ends, which it does when pi hangs up.

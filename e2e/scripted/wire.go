@@ -30,7 +30,7 @@ func parse(body io.Reader) (Request, error) {
 	if err := json.Unmarshal(data, &wire); err != nil {
 		return r, err
 	}
-	r.Size, r.Model = len(data), wire.Model
+	r.Size, r.Model, r.Body = len(data), wire.Model, string(data)
 	for _, tool := range wire.Tools {
 		r.Tools = append(r.Tools, tool.Name+tool.Function.Name)
 	}
@@ -110,6 +110,9 @@ func (s *Server) writeResponse(w http.ResponseWriter, reply Reply) {
 	item := object{"type": "message", "role": "assistant", "id": s.newID(), "content": []object{{"type": "output_text", "text": reply.Text}}}
 	if reply.Tool != "" {
 		item = object{"type": "function_call", "call_id": s.newID(), "name": reply.Tool, "arguments": reply.Args}
+	}
+	if reply.Namespace != "" {
+		item["namespace"] = reply.Namespace
 	}
 	stream(w,
 		object{"type": "response.created", "response": object{"id": "response"}},

@@ -1,0 +1,95 @@
+package subagent
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pi-loop/pi-loop/internal/proc"
+	"github.com/pi-loop/pi-loop/internal/text"
+)
+
+// codexPermissions returns the options that choose codex's sandbox and built-in tools.
+func codexPermissions(job Job) (args []string) {
+	switch {
+	case job.unchecked():
+		return []string{"--dangerously-bypass-approvals-and-sandbox"}
+	case job.Tools != nil && job.writes():
+		args = []string{"--sandbox", "workspace-write"}
+	case job.Sealed || !job.writes():
+		args = []string{"--sandbox", "read-only"}
+	}
+	if job.Sealed || job.Tools != nil { // an approval or a rule would let a command out of the sandbox
+		args = append(args, "--ignore-rules", "-c", `approval_policy="never"`,
+			"-c", "sandbox_workspace_write={writable_roots=[],network_access=false}")
+	}
+	if job.Tools != nil {
+		args = append(args, codexWithout("multi_agent", "image_generation", "browser_use", "computer_use")...)
+		if tools, _ := job.allowed(); !slices.Contains(tools, "WebSearch") {
+			args = append(args, "-c", `web_search="disabled"`)
+		}
+	}
+	return args
+}
+
+// codexWithout switches features off. Unlike --disable, it passes over one that this version does not have.
+func codexWithout(features ...string) (args []string) {
+	for _, feature := range features {
+		args = append(args, "-c", "features."+feature+"=false")
+	}
+	return args
+}
+
+// codexServers returns the options that add the relay's servers, and that switch off the user's if the job must not
+// have them. That is done by name, since --ignore-user-config would drop the user's model provider too.
+func codexServers(ctx context.Context, job Job, relay *relay) (args []string, err error) {
+	exclusive := job.Sealed || job.Tools != nil
+	if exclusive {
+		args = codexWithout("apps", "plugins", "skill_mcp_dependency_install") // these bring servers too
+	} else if len(relay.servers) == 0 {
+		return nil, nil
+	}
+	taken, err := codexConfigured(ctx, job, args)
+	if err != nil {
+		return nil, fmt.Errorf("cannot list codex's own MCP servers: %w", err)
+	}
+	var entries []string
+	if exclusive {
+		for _, name := range taken {
+			key, _ := json.Marshal(name) // which is also TOML
+			entries = append(entries, string(key)+"={enabled=false}")
+		}
+	}
+	for _, s := range relay.servers {
+		name := s.Name
+		for slices.Contains(taken, name) { // codex would merge the two
+			name += "_job"
+		}
+		taken = append(taken, name)
+		entries = append(entries, fmt.Sprintf(
+			`%s={url=%q,bearer_token_env_var=%q,required=true,default_tools_approval_mode="approve",tool_timeout_sec=86400}`,
+			name, relay.url(s), tokenVariable))
+	}
+	return append(args, "-c", "mcp_servers={"+strings.Join(entries, ",")+"}"), nil
+}
+
+func codexConfigured(ctx context.Context, job Job, options []string) (names []string, err error) {
+	var out bytes.Buffer
+	complaint := &proc.Capture{Limit: 400}
+	status, err := proc.Command{
+		Args: append([]string{"codex", "mcp", "list", "--json"}, options...), Dir: job.Dir, Env: job.Env, Stdout: &out, Stderr: complaint,
+	}.Run(ctx)
+	if err != nil || status != 0 {
+		return nil, cmp.Or(err, fmt.Errorf("it exited with status %d: %s", status, text.Line(complaint.String())))
+	}
+	var servers []struct{ Name string }
+	err = json.Unmarshal(out.Bytes(), &servers)
+	for _, s := range servers {
+		names = append(names, s.Name)
+	}
+	return names, err
+}

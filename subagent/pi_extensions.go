@@ -1,0 +1,88 @@
+package subagent
+
+import (
+	"bytes"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pi-loop/pi-loop/internal/jsonfile"
+)
+
+var (
+	//go:embed guard.ts
+	guardSource []byte
+	//go:embed extras.ts
+	extrasSource []byte
+)
+
+// writeExtension keeps an extension under one name, so that pi compiles it once and not for every run.
+func writeExtension(name string, source []byte) (string, error) {
+	cache, err := os.UserCacheDir()
+	sum := sha256.Sum256(source)
+	path := filepath.Join(cache, "pi-loop", fmt.Sprintf("%s-%x.ts", name, sum[:6]))
+	if present, _ := os.ReadFile(path); err != nil || bytes.Equal(present, source) {
+		return path, err
+	}
+	return path, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), jsonfile.Write(path, source))
+}
+
+// piExtras is what extras.ts reads.
+type piExtras struct {
+	System string   `json:"system"`
+	Token  string   `json:"token"`
+	Tools  []piTool `json:"tools,omitempty"`
+}
+
+type piTool struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	Parameters  any    `json:"parameters"`
+	URL         string `json:"url"`
+	RemoteName  string `json:"remoteName"`
+}
+
+// writeExtras writes extras to path, and returns the extension that reads them.
+func writeExtras(path string, extras piExtras) (extension string, err error) {
+	data, err := json.Marshal(extras)
+	if err == nil {
+		err = os.WriteFile(path, data, 0o600)
+	}
+	if err != nil {
+		return "", err
+	}
+	return writeExtension("extras", extrasSource)
+}
+
+// piTools gives the relay's tools names that every provider accepts.
+func piTools(relay *relay) (tools []piTool) {
+	const longest = 64
+	for _, s := range relay.servers {
+		for _, tool := range s.tools {
+			full := s.prefix() + "__" + tool.Name
+			name := plainName(full)
+			if len(name) > longest || slices.ContainsFunc(tools, func(t piTool) bool { return t.Name == name }) {
+				sum := sha256.Sum256([]byte(full))
+				name = fmt.Sprintf("%.*s_%x", longest-9, name, sum[:4])
+			}
+			tools = append(tools, piTool{name, tool.Description, tool.InputSchema, relay.url(s), tool.Name})
+		}
+	}
+	return tools
+}
+
+// plainName puts _ for all but ASCII letters, digits and hyphens.
+func plainName(name string) string {
+	return strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '-' {
+			return r
+		}
+		return '_'
+	}, name)
+}

@@ -1,0 +1,162 @@
+package subagent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/pi-loop/pi-loop/internal/proc"
+	"github.com/pi-loop/pi-loop/internal/text"
+)
+
+const (
+	connectTimeout = time.Minute // npx may have to fetch the server first
+	maxMessage     = 32 << 20
+)
+
+// An upstream is the relay's connection to one server.
+type upstream struct {
+	Server
+	session *mcp.ClientSession
+	// tools are those that the job may use.
+	tools []*mcp.Tool
+	// end stops a server that is a program. It returns how that had exited, if it did so by itself.
+	end func() error
+}
+
+// connect leaves nothing running if it fails. Otherwise, the caller must disconnect.
+func (s *upstream) connect(ctx context.Context, job Job) error {
+	// Old servers stop answering after a request that they do not know, so the newest revision is the second choice.
+	err := s.dial(ctx, job, "2025-11-25")
+	if _, declined := errors.AsType[*jsonrpc.Error](err); declined && s.dial(ctx, job, "") == nil {
+		return nil
+	}
+	return err
+}
+
+func (s *upstream) dial(ctx context.Context, job Job, revision string) error {
+	var transport mcp.Transport
+	if s.Command != "" {
+		transport, s.end = s.launch(ctx, job)
+	} else if address, err := url.Parse(s.URL); err != nil || address.Host == "" {
+		return errors.New("its URL is not valid")
+	} else {
+		client := &http.Client{Transport: withHeaders{address, s.Headers}}
+		transport = &mcp.StreamableClientTransport{Endpoint: s.URL, HTTPClient: client, DisableStandaloneSSE: true, MaxEventSize: maxMessage}
+		s.end = func() error { return nil }
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, connectTimeout, fmt.Errorf("it did not answer within %s", text.Duration(connectTimeout)))
+	defer cancel()
+	client := mcp.NewClient(&mcp.Implementation{Name: "pi-loop", Version: "1"}, &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}})
+	var err error
+	if s.session, err = client.Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: revision}); err != nil {
+		if exit := s.end(); exit != nil {
+			err = fmt.Errorf("%w (%w)", exit, err)
+		}
+	} else if err = s.list(ctx, job); err != nil {
+		s.disconnect()
+	}
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	return nil
+}
+
+func (s *upstream) list(ctx context.Context, job Job) error {
+	s.tools = nil
+	for tool, err := range s.session.Tools(ctx, nil) {
+		if err != nil {
+			return err
+		}
+		if reads := tool.Annotations != nil && tool.Annotations.ReadOnlyHint; job.grants(s.Server, tool.Name) && (reads || !job.ReadOnly) {
+			s.tools = append(s.tools, tool)
+		}
+	}
+	return nil
+}
+
+func (s *upstream) disconnect() {
+	_ = s.end()
+	_ = s.session.Close()
+}
+
+// launch starts a server that is a program, under a supervisor.
+func (s *upstream) launch(ctx context.Context, job Job) (_ mcp.Transport, end func() error) {
+	env := slices.Clone(job.Env)
+	for name, value := range s.Env {
+		env = append(env, name+"="+value)
+	}
+	ctx, stop := context.WithCancel(ctx)
+	stdin, requests := io.Pipe()
+	responses, stdout := io.Pipe()
+	exit := make(chan error, 1)
+	go func() {
+		complaint := &proc.Capture{Limit: 400}
+		status, err := proc.Command{
+			Args: append([]string{s.Command}, s.Args...), Dir: job.Dir, Env: env, HoldStdin: true, Feed: stdin, Stdout: stdout, Stderr: complaint,
+		}.Run(ctx)
+		if ctx.Err() != nil {
+			err = nil
+		} else if err == nil {
+			err = fmt.Errorf("it exited with status %d%s", status, strings.TrimSuffix(": "+text.Line(complaint.String()), ": "))
+		}
+		exit <- err
+		_, _ = stdin.Close(), stdout.Close()
+	}()
+	return &mcp.IOTransport{Reader: responses, Writer: requests, MaxLineLength: maxMessage}, func() error {
+		stop()
+		_ = responses.Close()
+		return <-exit
+	}
+}
+
+// call tells the model of a failure in the result, as the tool's own errors are told.
+func (s *upstream) call(ctx context.Context, asked *mcp.CallToolParamsRaw) *mcp.CallToolResult {
+	params := &mcp.CallToolParams{Name: asked.Name}
+	if len(asked.Arguments) > 0 {
+		params.Arguments = asked.Arguments
+	}
+	result, err := s.session.CallTool(ctx, params)
+	if err != nil {
+		return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: "The MCP server " + s.Name + " failed: " + redact(err)}}}
+	}
+	return &mcp.CallToolResult{Content: result.Content, StructuredContent: result.StructuredContent, IsError: result.IsError}
+}
+
+// redact keeps of any URL in an error only its scheme and host, since the rest may hold a secret.
+func redact(err error) string {
+	words := strings.Fields(text.Line(err.Error()))
+	for i, word := range words {
+		if scheme, rest, found := strings.Cut(word, "://"); found {
+			authority := rest[:strings.IndexAny(rest+"/", `/?#"`)]
+			words[i] = strings.TrimPrefix(scheme, `"`) + "://" + authority[strings.LastIndex(authority, "@")+1:]
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// withHeaders adds headers to the requests for one origin, and so not to a redirect that leaves it.
+type withHeaders struct {
+	origin  *url.URL
+	headers map[string]string
+}
+
+func (w withHeaders) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.URL.Scheme == w.origin.Scheme && req.URL.Host == w.origin.Host {
+		req = req.Clone(req.Context())
+		for name, value := range w.headers {
+			req.Header.Set(name, value)
+		}
+	}
+	return http.DefaultTransport.RoundTrip(req)
+}
