@@ -16,7 +16,7 @@ const version = 1
 // opening is how every journal begins, whatever its version.
 const opening = `{"type":"workflow",`
 
-// The types of record. docs/workflows.md says what each means.
+// The types of record. docs/workflow-library.md says what each means.
 const (
 	recWorkflow     = "workflow"
 	recBegin        = "begin"
