@@ -3,10 +3,12 @@ package loopfile
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 
 	"github.com/pi-loop/pi-loop/workflow"
+	"github.com/pi-loop/pi-loop/workflow/browser"
 )
 
 var (
@@ -14,12 +16,31 @@ var (
 	errExtension = errors.New("browserMode extension cannot run, because it needs loop-sdk's own browser extension and daemon; use chrome or isolated")
 )
 
-func (r *run) openSession(context.Context, map[string]any) (workflow.Session, error) {
+func (r *run) openSession(ctx context.Context, vars map[string]any) (workflow.Session, error) {
 	d := r.file.Describe()
 	if !d.NeedsBrowser {
 		return workflow.NullSession("cli"), nil
 	}
-	return nil, errors.New("the file needs a browser; give the run a Session")
+	options := browser.Options{Program: r.Browser}
+	profile := substitute(d.BrowserProfile, func(name string) (string, bool) {
+		if value, given := vars[name]; given {
+			return fmt.Sprint(value), true
+		}
+		value, declared := d.Inputs[name]
+		return value, declared
+	})
+	if d.BrowserMode == "cdp" {
+		options.CDPURL = d.CDPURL
+	} else if profile != "" {
+		if !filepath.IsLocal(profile) || filepath.Base(profile) != profile {
+			return nil, fmt.Errorf("browserProfile %q is not a name; leave out the folders", profile)
+		}
+		home, err := homeFolder("profiles", profile)
+		if options.Profile = home; err != nil {
+			return nil, err
+		}
+	}
+	return browser.Open(ctx, options)
 }
 
 // homeFolder names something in the folder that loop-sdk's users already have.
