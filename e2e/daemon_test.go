@@ -219,7 +219,7 @@ func TestMCPWithTheSDKsClient(t *testing.T) {
 	r.must(err)
 	defer client.Close()
 	listed, err := client.ListTools(t.Context(), nil)
-	if r.must(err); len(listed.Tools) != len(extension.Tools()) {
+	if r.must(err); len(listed.Tools) != len(extension.Tools())+4 { // those for .loop files
 		t.Errorf("got %d tools", len(listed.Tools))
 	}
 	use := func(tool, arguments string) string {

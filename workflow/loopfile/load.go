@@ -34,7 +34,18 @@ type File struct {
 // Load reads and checks the file at path, and every file that it reaches through "loop". Steps may also use
 // hostActions, whose own fields are not checked; a built-in action of the same name wins. Any error is an [*Error].
 func Load(path string, hostActions ...string) (*File, error) {
+	return newLoader(hostActions).file(path)
+}
+
+// LoadFS is [Load] for a file in fsys, and reads nothing else: a "loop" path that is absolute, or leads out of fsys, is
+// a problem. To hold symbolic links inside a folder too, use [os.Root.FS].
+func LoadFS(fsys fs.FS, name string, hostActions ...string) (*File, error) {
 	l := newLoader(hostActions)
+	l.fsys = fsys
+	return l.file(filepath.Clean(name))
+}
+
+func (l *loader) file(path string) (*File, error) {
 	if _, err := l.load(path, 0); err != nil {
 		l.problems.add(Problem{File: path, Message: err.Error()})
 	}
@@ -61,6 +72,8 @@ func (f *File) Digest() string {
 
 // A loader holds what the files of one [Load] share.
 type loader struct {
+	// fsys is nil for the machine's own files.
+	fsys        fs.FS
 	hostActions []string
 	docs        []*document
 	byPath      map[string]*document
@@ -77,7 +90,12 @@ func newLoader(hostActions []string) *loader {
 
 // load reads a file whose steps are inside depth others. The error says why it cannot be read at all.
 func (l *loader) load(path string, depth int) (*document, error) {
-	key := identity(path)
+	key := path
+	if l.fsys == nil {
+		key = identity(path)
+	} else if !filepath.IsLocal(path) {
+		return nil, errors.New("the path must stay inside the folder of workflows; move the file there, and give a relative path")
+	}
 	if doc := l.byPath[key]; doc != nil {
 		i := slices.Index(l.open, doc)
 		if i < 0 {
@@ -89,7 +107,7 @@ func (l *loader) load(path string, depth int) (*document, error) {
 		}
 		return nil, errors.New("the files form a cycle (" + cycle + doc.path + "); remove one of these steps")
 	}
-	source, err := readText(path)
+	source, err := l.readText(path)
 	if err != nil {
 		return nil, err
 	}
@@ -110,10 +128,15 @@ func identity(path string) string {
 	return filepath.Join(cmp.Or(dir, filepath.Dir(path)), filepath.Base(path))
 }
 
-func readText(path string) (string, error) {
-	switch info, err := os.Stat(path); {
+func (l *loader) readText(path string) (string, error) {
+	stat, read := os.Stat, jsonfile.ReadBytes
+	if l.fsys != nil {
+		stat = func(path string) (fs.FileInfo, error) { return fs.Stat(l.fsys, filepath.ToSlash(path)) }
+		read = func(path string) ([]byte, error) { return fs.ReadFile(l.fsys, filepath.ToSlash(path)) }
+	}
+	switch info, err := stat(path); {
 	case errors.Is(err, fs.ErrNotExist):
-		return "", errors.New("there is no such file; " + cmp.Or(text.DidYouMean(nearestFile(path)), "check the path"))
+		return "", errors.New("there is no such file; " + cmp.Or(text.DidYouMean(l.nearestFile(path)), "check the path"))
 	case err != nil:
 		return "", err
 	case !info.Mode().IsRegular():
@@ -121,7 +144,10 @@ func readText(path string) (string, error) {
 	case info.Size() > maxSize:
 		return "", errors.New("the file is larger than 10 MB; move steps into child files")
 	}
-	data, err := jsonfile.Read(path)
+	data, err := read(path)
+	if err == nil {
+		data, err = jsonfile.Text(data)
+	}
 	if err != nil {
 		return "", err
 	} else if !utf8.Valid(data) || slices.Contains(data, 0) {
@@ -130,8 +156,12 @@ func readText(path string) (string, error) {
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), nil
 }
 
-func nearestFile(path string) string {
-	entries, _ := os.ReadDir(filepath.Dir(path)) // without a listing there is no suggestion
+func (l *loader) nearestFile(path string) string {
+	list := os.ReadDir
+	if l.fsys != nil {
+		list = func(dir string) ([]fs.DirEntry, error) { return fs.ReadDir(l.fsys, filepath.ToSlash(dir)) }
+	}
+	entries, _ := list(filepath.Dir(path)) // without a listing there is no suggestion
 	var names []string
 	for _, entry := range entries {
 		if strings.HasSuffix(entry.Name(), ".loop") {
