@@ -29,7 +29,7 @@ linters:
     depguard:
       rules:
         plumbing-knows-nothing-of-loops:
-          files: ["**/internal/{jsonfile,text,proc}/*.go", "!$test"]
+          files: ["**/internal/{jsonfile,text,proc,authoring}/*.go", "!$test"]
           deny:
             - { pkg: github.com/pi-loop/pi-loop, desc: the lowest layer imports no other }
         records-need-only-the-standard-library:

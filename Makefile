@@ -27,7 +27,7 @@ race:
 
 # The runners' contract, against the real claude and codex too. Linux only; it installs about 700 MB.
 test-agents:
-	@scripts/tool pi-0.73 pi-1.10 agents
+	@scripts/tool pi-0.73 pi-1.10 agents chromium
 	go test -count=1 -tags=agents ./e2e/runners
 
 lint:

@@ -12,7 +12,7 @@ import (
 	"github.com/pi-loop/pi-loop/workflow/loopfile"
 )
 
-func TestEachLoadsWithoutWarningsAndNeedsNoVariable(t *testing.T) {
+func TestEachLoadsWithoutWarnings(t *testing.T) {
 	paths, _ := filepath.Glob("*.loop")
 	if len(paths) < 3 {
 		t.Fatalf("found only %q", paths)
@@ -20,7 +20,7 @@ func TestEachLoadsWithoutWarningsAndNeedsNoVariable(t *testing.T) {
 	for _, path := range paths {
 		if file, err := loopfile.Load(path); err != nil {
 			t.Error(err)
-		} else if err := file.Check(nil); err != nil || len(file.Warnings()) > 0 {
+		} else if err := file.Check(map[string]any{"topic": "t"}); err != nil || len(file.Warnings()) > 0 {
 			t.Error(path, err, file.Warnings())
 		}
 	}

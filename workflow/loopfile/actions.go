@@ -108,7 +108,7 @@ func (f *fields) timeout() time.Duration {
 }
 
 func (f *fields) send(message string) sendArgs {
-	a := sendArgs{message: f.template(message), to: f.template("to"), title: f.template("title"), topic: f.string("topic")}
+	a := sendArgs{message: f.template(message), to: f.template("to"), title: f.template("title"), topic: f.template("topic")}
 	a.channel = cmp.Or(f.choice("channel", "imessage", "ntfy"), "imessage")
 	address := "to"
 	if a.channel == "ntfy" {

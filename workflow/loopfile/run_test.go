@@ -211,6 +211,12 @@ steps:
 	}
 }
 
+func TestSendNeedsItsAddress(t *testing.T) {
+	tr := newTrial(t, head+"## a\naction: send\nchannel: ntfy\ntopic: '{{later}}'\nmessage: m\n## later\naction: wait")
+	tr.NtfyServer = "no-server:"
+	tr.run(workflow.Failed, "{{later}} has no value")
+}
+
 func TestIMessageTakesItsTextAsArguments(t *testing.T) {
 	tr := newTrial(t, head+"## a\naction: send\nto: -me\nmessage: 'a \"b\"'")
 	bin := t.TempDir()

@@ -24,12 +24,18 @@ import (
 // changed.
 func (c call) send(ctx context.Context, s *workflow.Scope, a sendArgs) (any, error) {
 	message, to := template(strings.ReplaceAll(string(a.message), `\n`, "\n")).fill(s), a.to.fill(s)
+	if a.channel == "ntfy" {
+		to = a.topic.fill(s)
+	}
+	if refs := references(to); len(refs) > 0 { // it would be somebody else's address
+		return nil, fmt.Errorf("the message has nowhere to go, because {{%s}} has no value; give it one", refs[0])
+	}
 	key := fmt.Sprintf("%s %.8x", regexp.MustCompile(`/#try\d+`).ReplaceAllString(s.Path(), ""), sha256.Sum256([]byte(to+"\n"+message)))
 	return workflow.Effect(c.step.name, workflow.FixedKey(key), func(ctx context.Context, s *workflow.Scope, key string) (any, error) {
 		ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, errors.New("there was no answer in a minute"))
 		defer cancel()
 		if a.channel == "ntfy" {
-			return message, c.ntfy(ctx, a.topic, cmp.Or(a.title.fill(s), c.doc.name), message, key)
+			return message, c.ntfy(ctx, to, cmp.Or(a.title.fill(s), c.doc.name), message, key)
 		}
 		return message, iMessage(ctx, to, message)
 	}).Run(ctx, s)

@@ -1,6 +1,7 @@
 package loopfile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,9 @@ import (
 	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/workflow"
 )
+
+// A change is how a run's work is presented.
+type change struct{ title, body string }
 
 // ship carries out onSuccess. Each part looks whether it is done already, so it can be repeated after a crash.
 func (r *run) ship(ctx context.Context, s *workflow.Scope) (any, error) {
@@ -20,16 +24,21 @@ func (r *run) ship(ctx context.Context, s *workflow.Scope) (any, error) {
 	if len(kept.List) == 0 {
 		s.Log("No step worked in a worktree, so there is nothing for onSuccess to do.")
 	}
+	title, _ := lookup(s, "pr-title")
+	body, _ := lookup(s, "pr-body")
+	change := change{
+		cmp.Or(text.Brief(title.String(), 200), "Changes from the workflow "+text.Brief(entry.name, 100)),
+		cmp.Or(text.Clip(text.Block(body.String()), 60_000), "Opened by pi-loop, after every step of the workflow had ended well."),
+	}
 	for _, w := range kept.List {
 		outcome, err := workflow.Effect("onSuccess", workflow.FixedKey(w.Branch), func(ctx context.Context, _ *workflow.Scope, _ string) (any, error) {
-			title := "Changes from the workflow " + text.Brief(entry.name, 100)
-			switch changed, err := w.commit(ctx, title); {
+			switch changed, err := w.commit(ctx, change.title); {
 			case err != nil || !changed:
 				return "Nothing changed in " + w.Repo + ".", err
 			case entry.onSuccess == "merge":
 				return fmt.Sprintf("Merged %s into %s.", w.Branch, w.BaseRef), w.merge(ctx)
 			}
-			return w.propose(ctx, title)
+			return w.propose(ctx, change)
 		}).Run(ctx, s)
 		if err != nil {
 			return nil, fmt.Errorf("%w; the work is in %s, on the branch %s", err, w.Path, w.Branch)
@@ -79,13 +88,13 @@ func (w Worktree) merge(ctx context.Context) error {
 	return err
 }
 
-func (w Worktree) propose(ctx context.Context, title string) (string, error) {
+func (w Worktree) propose(ctx context.Context, c change) (string, error) {
 	if _, err := git(ctx, w.Path, "push", "--quiet", "--set-upstream", "origin", w.Branch); err != nil {
 		return "", err
 	}
 	url, err := proc.Output(ctx, w.Path, "gh", "pr", "list", "--head", w.Branch, "--state", "all", "--json", "url", "--jq", ".[].url")
 	if err == nil && url == "" {
-		args := []string{"gh", "pr", "create", "--head", w.Branch, "--title", title, "--body", "Opened by pi-loop, after every step of the workflow had ended well."}
+		args := []string{"gh", "pr", "create", "--head", w.Branch, "--title", c.title, "--body", c.body}
 		if w.BaseRef != "HEAD" {
 			args = append(args, "--base", w.BaseRef)
 		}

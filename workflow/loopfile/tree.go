@@ -117,8 +117,8 @@ type (
 	}
 	waitArgs struct{ duration time.Duration }
 	sendArgs struct {
-		message, to, title template
-		channel, topic     string
+		message, to, topic, title template
+		channel                   string
 	}
 	navigateArgs struct{ url template }
 	clickArgs    struct {

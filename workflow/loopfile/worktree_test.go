@@ -14,7 +14,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pi-loop/pi-loop/e2e/pitest"
 	"github.com/pi-loop/pi-loop/workflow"
 )
 
@@ -85,13 +84,8 @@ func TestAFailedRunShipsNothing(t *testing.T) {
 
 // The real gh sends everything to a socket of this test's. The first answer to its request is lost.
 func TestOnePullRequestThroughRealGh(t *testing.T) {
-	gh, err := pitest.Tool("../..", "gh")
-	if err != nil && os.Getenv("CI") != "" {
-		t.Fatal(err)
-	} else if err != nil {
-		t.Skip("skipped: ", err)
-	}
-	tr := inRepository(t, file("onSuccess: pr", edit))
+	gh := installed(t, "gh")
+	tr := inRepository(t, file("onSuccess: pr\nvars: {pr-title: --web}", edit+"## pr-body\naction: shell\nrun: echo why"))
 	var created []map[string]any
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var q struct {
@@ -126,6 +120,6 @@ func TestOnePullRequestThroughRealGh(t *testing.T) {
 	tr.run(workflow.Failed, "gh pr", "502")
 	equal(t, tr.run(workflow.Completed).Logs, []string{"Pull request: https://example.com/pull/1"})
 	branch := sh(t, "git -C ~/origin branch --format='%(refname:short)'")
-	equal(t, []any{len(created), created[0]["headRefName"], created[0]["baseRefName"]}, []any{1, branch, "main"})
+	equal(t, []any{len(created), created[0]["headRefName"], created[0]["baseRefName"], created[0]["title"], created[0]["body"]}, []any{1, branch, "main", "--web", "why"})
 	equal(t, sh(t, "git -C ~/origin show "+branch+":lib/f; cat lib/f"), "new\nold")
 }
