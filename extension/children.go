@@ -46,12 +46,13 @@ func (s *Session) reportRun(l loop.Loop) {
 	if recorder, ok := s.host.(Recorder); ok {
 		recorder.Finished(l)
 	}
-	if s.unattended {
+	switch {
+	case s.unattended:
 		return
-	} else if run.Status == loop.Suspended {
+	case run.Status == loop.Suspended:
 		s.reportQuestion(l)
 		return
-	} else if !l.InSubAgent() {
+	case !l.InSubAgent():
 		if run.Status.Failure() && l.ConsecutiveFailures == 1 {
 			s.notify(Warning, fmt.Sprintf("Run %d of loop #%s: %s: %s", run.IterID, l.ID, run.Status, text.Brief(run.ErrorMessage, 200)))
 		}
