@@ -13,13 +13,17 @@ import (
 	"github.com/pi-loop/pi-loop/e2e/pitest"
 	"github.com/pi-loop/pi-loop/e2e/scripted"
 	"github.com/pi-loop/pi-loop/loop"
+	"github.com/pi-loop/pi-loop/settings"
 )
 
 const samples = 21
 
 // startup alternates the two, so that a change in the machine's load falls on both. The first round fills pi's
 // cache of compiled extensions, and is not counted.
-func startup(p pair) error {
+func (p pair) startup(loops int) error {
+	if err := p.store(loops); err != nil {
+		return err
+	}
 	var times [2][]time.Duration
 	for round := range samples + 1 {
 		for i, box := range []*pitest.Sandbox{p.bare, p.attached} {
@@ -37,8 +41,17 @@ func startup(p pair) error {
 		}
 	}
 	bare, attached := median(times[0]), median(times[1])
-	report("start-up", "+10%", "%+.1f%% (%.0f ms, bare %.0f ms)", (attached/bare-1)*100, attached, bare)
+	report(fmt.Sprintf("start-up, %d loops", loops), "+10%", "%+.1f%% (%.0f ms, bare %.0f ms)", (attached/bare-1)*100, attached, bare)
 	return nil
+}
+
+// store gives the attached pi's project n loops that are not due.
+func (p pair) store(n int) error {
+	err := settings.Set(p.attached.Project, "maxLoops", "250")
+	for ; n > 0 && err == nil; n-- {
+		_, err = p.attached.CLI("create", "1d", "another loop")
+	}
+	return err
 }
 
 // turn sends a message, and returns the request that it caused once the agent has answered.
@@ -51,7 +64,7 @@ func turn(box *pitest.Sandbox, pi *pitest.Pi, message string) (scripted.Request,
 }
 
 // latency fires one loop of a full store, and then reads the memory that this took.
-func latency(p pair) error {
+func (p pair) latency(loops int) error {
 	bare, err := p.bare.StartRPC()
 	if err != nil {
 		return err
@@ -73,14 +86,16 @@ func latency(p pair) error {
 		return err
 	}
 	defer pi.Kill()
-	for range 24 {
-		if _, err := pi.Type("/loop 1d another loop"); err != nil {
-			return err
-		}
+	err = settings.Set(p.attached.Project, "maxLoops", "250")
+	for i := 1; i < loops && err == nil; i++ {
+		_, err = pi.Type("/loop 1d another loop")
+	}
+	if err != nil {
+		return err
 	}
 	_, err1 := pi.Type(fmt.Sprint("/loop 1s check the deploy --max-fires ", samples))
 	_, _, err2 := pi.Events.Wait(0, func(e pitest.Event) bool { return strings.Contains(e.Notice(), "is completed") })
-	runs, err3 := history(p.attached, "25")
+	runs, err3 := history(p.attached, strconv.Itoa(loops))
 	if err := errors.Join(err1, err2, err3); err != nil {
 		return err
 	}
@@ -88,7 +103,7 @@ func latency(p pair) error {
 	for i, request := range p.attached.Requests.All() {
 		late = append(late, request.At.Sub(runs[i].ScheduledAt))
 	}
-	report("due time to model request", "25 ms", "%.1f ms, %.2fx a typed prompt in bare pi (%.1f ms)", median(late), median(late)/median(typed), median(typed))
+	report(fmt.Sprintf("due to request, %d loops", loops), "25 ms", "%.1f ms, %.2fx a typed prompt in bare pi (%.1f ms)", median(late), median(late)/median(typed), median(typed))
 
 	ours, err1 := resident(runs[0].Owner.PID)
 	theirs, err2 := resident(bare.Process().Pid)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pi-loop/pi-loop/e2e/pitest"
+	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/loop"
 )
 
@@ -25,13 +26,13 @@ func finished(box *pitest.Sandbox, n int) (loop.Run, error) {
 }
 
 // subAgent alternates a loop's run, from its claim to its end, with bare pi on the same prompt.
-func subAgent(p pair) error {
+func (p pair) subAgent(responses int) error {
 	pi, err := p.attached.StartRPC()
 	if err != nil {
 		return err
 	}
 	defer pi.Kill()
-	if _, err := pi.Type("/loop-subagent 1d check the deploy"); err != nil {
+	if _, err := pi.Type("/loop-subagent 1d check the deploy" + strings.Repeat(` call bash {"command":"true"}`, responses-1)); err != nil {
 		return err
 	}
 	var bare, ours []time.Duration
@@ -45,7 +46,7 @@ func subAgent(p pair) error {
 			return errors.Join(err, errors.New(run.ErrorMessage))
 		}
 		cmd := p.bare.Command(p.bare.Pi, "--mode", "json", "--session", filepath.Join(p.bare.Home, fmt.Sprint(round, ".jsonl")))
-		cmd.Stdin = strings.NewReader(p.attached.Requests.All()[round].Prompt())
+		cmd.Stdin = strings.NewReader(p.attached.Requests.All()[round*responses].Prompt())
 		began := time.Now()
 		if _, err := cmd.Output(); err != nil {
 			return err
@@ -54,12 +55,12 @@ func subAgent(p pair) error {
 			bare, ours = append(bare, time.Since(began)), append(ours, time.Duration(run.DurationMs)*time.Millisecond)
 		}
 	}
-	report("a sub-agent run", "1.1x", "%.2fx (%.0f ms, bare %.0f ms)", median(ours)/median(bare), median(ours), median(bare))
+	report("a sub-agent, "+text.Count(responses, "response"), "1.1x", "%.2fx (%.0f ms, bare %.0f ms)", median(ours)/median(bare), median(ours), median(bare))
 	return nil
 }
 
-// watch has a loop look at a file 100 times, and changes the file once.
-func watch(p pair) error {
+// watch has each loop look at a file 100 times, and changes the file once.
+func (p pair) watch(loops int) error {
 	const passes = 100
 	box, path := p.attached, filepath.Join(p.attached.Project, "watched")
 	pi, err := box.StartRPC()
@@ -67,11 +68,14 @@ func watch(p pair) error {
 		return err
 	}
 	defer pi.Kill()
-	_, err1 := pi.Type(`/loop 1s say what changed --on-change "cat watched"`)
-	err2 := os.WriteFile(path, []byte("before\n"), 0o600)
+	err1 := os.WriteFile(path, []byte("before\n"), 0o600)
+	var err2 error
+	for i := 0; i < loops && err2 == nil; i++ {
+		_, err2 = pi.Type(`/loop 1s say what changed --on-change "cat watched"`)
+	}
 	_, err3 := finished(box, passes/2)
 	err4 := errors.Join(os.WriteFile(path+".new", []byte("after\n"), 0o600), os.Rename(path+".new", path))
 	_, err5 := finished(box, passes)
-	report("100 passes, one change", "1 call", "model calls: %d, where a loop without the gate makes one a pass", len(box.Requests.All()))
+	report(fmt.Sprintf("%d passes, one change", loops*passes), "1 call a loop", "model calls: %d, where a loop without the gate makes one a pass", len(box.Requests.All()))
 	return errors.Join(err1, err2, err3, err4, err5)
 }

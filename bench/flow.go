@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -9,12 +10,20 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/workflow"
 )
 
 // oneStep measures whole processes, in turn with one that only prints its version.
 func oneStep(binary, dir string) error {
-	const source = "---\nname: one\n---\n## greet\naction: log\nmessage: hello\n"
+	return errors.Join(shortFile(binary, dir, 1), shortFile(binary, dir, 10))
+}
+
+func shortFile(binary, dir string, steps int) error {
+	source := fmt.Sprintf("---\nname: steps-%d\n---\n", steps)
+	for i := range steps {
+		source += fmt.Sprintf("## greet-%d\naction: log\nmessage: hello\n", i)
+	}
 	if err := os.WriteFile(filepath.Join(dir, "one.loop"), []byte(source), 0o600); err != nil {
 		return err
 	}
@@ -31,7 +40,7 @@ func oneStep(binary, dir string) error {
 			took[i], peak = append(took[i], time.Since(began)), max(peak, peakMegabytes(run.ProcessState))
 		}
 	}
-	report("a one-step file", "30 ms, 25 MB", "%.1f ms (`version`: %.1f), %.1f MB at most", median(took[0]), median(took[1]), peak)
+	report("a file of "+text.Count(steps, "step"), "30 ms, 25 MB", "%.1f ms (`version`: %.1f), %.1f MB at most", median(took[0]), median(took[1]), peak)
 	return nil
 }
 
@@ -40,7 +49,7 @@ func longJournal(_, dir string) error {
 	output := strings.Repeat("x", 100)
 	took, size := map[int][]time.Duration{}, map[int]int64{}
 	for round := range 7 {
-		for _, n := range []int{1_000, 10_000} {
+		for _, n := range []int{1_000, 10_000, 100_000} {
 			flow := &workflow.Workflow{Name: "long"}
 			for i := range n {
 				flow.Steps = append(flow.Steps, workflow.Step{
@@ -64,5 +73,6 @@ func longJournal(_, dir string) error {
 	short, long := median(took[1_000]), median(took[10_000])
 	report("journal of 10,000 steps", "under 10 MB", "%.2f MB", float64(size[10_000])/1e6)
 	report("10,000 steps against 1,000", "at most 12 times", "%.0f ms against %.0f ms, %.1f times", long, short, long/short)
+	report("100,000 against 10,000", "at most 12 times", "%.0f ms, %.1f times; %.1f MB", median(took[100_000]), median(took[100_000])/long, float64(size[100_000])/1e6)
 	return nil
 }

@@ -18,13 +18,21 @@ var measurements = []struct {
 	name string
 	run  func(pair) error
 }{
-	{"startup", startup},
-	{"latency", latency},
+	{"startup", sized(pair.startup, 25)},
+	{"startup", sized(pair.startup, 250)},
+	{"latency", sized(pair.latency, 25)},
+	{"latency", sized(pair.latency, 250)},
 	{"size", size},
-	{"subagent", subAgent},
-	{"watch", watch},
+	{"subagent", sized(pair.subAgent, 1)},
+	{"subagent", sized(pair.subAgent, 10)},
+	{"watch", sized(pair.watch, 1)},
+	{"watch", sized(pair.watch, 10)},
 	{"burst", burst},
 	{"flood", flood},
+}
+
+func sized(run func(pair, int) error, n int) func(pair) error {
+	return func(p pair) error { return run(p, n) }
 }
 
 // alone are the measurements that need no pi.

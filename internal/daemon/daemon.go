@@ -16,6 +16,7 @@ import (
 	"github.com/pi-loop/pi-loop/internal/jsonfile"
 	"github.com/pi-loop/pi-loop/internal/metrics"
 	"github.com/pi-loop/pi-loop/internal/ops"
+	"github.com/pi-loop/pi-loop/internal/proc"
 	"github.com/pi-loop/pi-loop/internal/solo"
 	"github.com/pi-loop/pi-loop/internal/store"
 	"github.com/pi-loop/pi-loop/internal/text"
@@ -63,6 +64,7 @@ func Run(ctx context.Context, c Config) error {
 		return err
 	}
 	c.logStart()
+	proc.Shed()
 
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)

@@ -16,6 +16,7 @@ import (
 	"github.com/sourcegraph/jsonrpc2"
 
 	"github.com/pi-loop/pi-loop/extension"
+	"github.com/pi-loop/pi-loop/internal/proc"
 	"github.com/pi-loop/pi-loop/internal/telemetry"
 	"github.com/pi-loop/pi-loop/loop"
 )
@@ -87,6 +88,7 @@ func (b *bridge) answer(ctx context.Context, _ *jsonrpc2.Conn, req *jsonrpc2.Req
 	}
 	switch req.Method {
 	case "start":
+		defer proc.Shed()
 		return nil, b.start(m)
 	case "stop":
 		return nil, b.stop((*extension.Session).Close)
