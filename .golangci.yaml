@@ -36,7 +36,7 @@ linters:
           files: ["**/loop/*.go"]
           allow: [$gostd]
         parts-do-not-know-each-other:
-          files: ["**/{triggers,bindings,widget,settings,subagent,tasks}/*.go", "**/internal/{store,trust,gate,ledger,alert,solo,mailbox,monitors,telemetry,watch,loopback,webhook,metrics,service}/*.go", "!$test"]
+          files: ["**/{triggers,bindings,widget,settings,subagent,tasks}/*.go", "**/internal/{store,trust,gate,ledger,alert,solo,mailbox,monitors,telemetry,watch,loopback,webhook,metrics,service,worktree}/*.go", "!$test"]
           list-mode: lax
           allow:
             - github.com/pi-loop/pi-loop/loop
@@ -62,6 +62,7 @@ linters:
             - github.com/pi-loop/pi-loop/workflow
             - github.com/pi-loop/pi-loop/triggers
             - github.com/pi-loop/pi-loop/subagent
+            - github.com/pi-loop/pi-loop/internal/worktree
             - github.com/pi-loop/pi-loop/loop
             - github.com/pi-loop/pi-loop/internal/jsonfile
             - github.com/pi-loop/pi-loop/internal/proc

@@ -151,9 +151,6 @@ func (d *document) clear() int {
 	return len(settled)
 }
 
-// ErrNotFound is wrapped by the error for an id that is not in the list.
-var ErrNotFound = errors.New("not found")
-
 // index brings a cleared task back into the list, so that it can be reopened.
 func (d *document) index(id string) (int, error) {
 	is := func(r record) bool { return r.ID == strings.TrimPrefix(strings.TrimSpace(id), "#") }
@@ -163,7 +160,7 @@ func (d *document) index(id string) (int, error) {
 	if i := slices.IndexFunc(d.tasks, is); i >= 0 {
 		return i, nil
 	}
-	return 0, fmt.Errorf("task #%s %w; list the tasks to see their ids", text.Brief(id, 40), ErrNotFound)
+	return 0, fmt.Errorf("task #%s not found; list the tasks to see their ids", text.Brief(id, 40))
 }
 
 // Create adds a task, which is pending unless e says otherwise. metadata is a JSON object, or nil.

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/pi-loop/pi-loop/internal/text"
+	"github.com/pi-loop/pi-loop/internal/worktree"
 	"github.com/pi-loop/pi-loop/loop"
 	"github.com/pi-loop/pi-loop/settings"
 	"github.com/pi-loop/pi-loop/subagent"
@@ -35,7 +36,7 @@ func Check(dir string, l loop.Loop, config settings.SubAgent) error {
 		return fmt.Errorf("the runner %s is missing or cannot be run; install it, or give its path", text.Quote(program))
 	}
 	if l.SubAgent.Worktree {
-		if _, err := git(context.Background(), dir, "rev-parse", "--verify", "HEAD"); err != nil {
+		if _, err := worktree.Git(context.Background(), dir, "rev-parse", "--verify", "HEAD"); err != nil {
 			return fmt.Errorf("a worktree needs a git repository with a commit: %w", err)
 		}
 	}

@@ -4,17 +4,13 @@ package flows
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/pi-loop/pi-loop/internal/jsonfile"
 	"github.com/pi-loop/pi-loop/internal/store"
@@ -52,10 +48,8 @@ func (r Run) path() string    { return filepath.Join(r.Folder(), "run.json") }
 
 // Begin stores a new run under an id that starts with name, and removes the oldest of that name that have ended.
 func Begin(project, name string, r Run) (Run, error) {
-	slug := strings.Trim(regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower(name), "-"), "-")
-	prefix := cmp.Or(slug[:min(len(slug), 24)], "flow") + "-"
-	r.Version, r.project = version, project
-	r.ID = prefix + strconv.FormatInt(time.Now().UnixMilli(), 36) + strings.ToLower(rand.Text()[:3])
+	r.Version, r.project, r.ID = version, project, text.UniqueName(name, 24)
+	prefix := r.ID[:strings.LastIndexByte(r.ID, '-')+1]
 	if err := cmp.Or(os.MkdirAll(r.Folder(), 0o700), jsonfile.Ignore(store.Dir(project)), jsonfile.Rewrite(r.path(), nil, nil, r)); err != nil {
 		return r, fmt.Errorf("cannot keep the run's progress: %w; choose a folder that can be written with --dir", err)
 	}

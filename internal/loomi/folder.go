@@ -31,13 +31,13 @@ const version = 1
 // A Folder is one queue, with its signals and settings. Nothing is created in it until something is stored.
 type Folder struct{ Dir string }
 
-// DirVariable names another default folder.
-const DirVariable = "PI_LOOP_LOOMI_DIR"
+// dirVariable names another default folder.
+const dirVariable = "PI_LOOP_LOOMI_DIR"
 
 // Open returns the folder dir, or for "" the user's own.
 func Open(dir string) (Folder, error) {
 	home, err := os.UserHomeDir()
-	if dir = cmp.Or(dir, os.Getenv(DirVariable)); dir == "" {
+	if dir = cmp.Or(dir, os.Getenv(dirVariable)); dir == "" {
 		return Folder{filepath.Join(store.Dir(home), "loomi")}, err
 	}
 	if dir, err = filepath.Abs(expandHome(dir)); err != nil {

@@ -144,7 +144,7 @@ func showPage(ctx context.Context, session workflow.Session, screenshot bool, jo
 		}
 		job.Servers = append(slices.DeleteFunc(job.Servers, func(s subagent.Server) bool { return s.Name == "browser" }), subagent.Server{Name: "browser", URL: url})
 		if notes += " A browser is open: use the tools of the MCP server browser, and start no other."; job.Tools != nil {
-			job.Tools = append(job.Tools, "mcp__browser")
+			job.Tools = append(job.Tools, browserTools)
 		}
 	}
 	if !screenshot {

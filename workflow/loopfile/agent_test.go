@@ -175,6 +175,13 @@ func TestWhatCannotBeHeldIsRefused(t *testing.T) {
 	match(t, problems(t, "a.loop"), "b.loop:4: to start an MCP server's command needs Bash")
 }
 
+func TestAChildGetsNoBrowserThatItsParentLacks(t *testing.T) {
+	const call = "## a\naction: sub\nloop: b.loop"
+	write(t, "a.loop", file("tools: [Read]", call), "open.loop", file("tools: [Read]\nsession: browser", call), "b.loop", head+"## a\naction: screenshot")
+	match(t, problems(t, "a.loop"), "b.loop:1: it needs a browser")
+	mustLoad(t, "open.loop")
+}
+
 func TestTheRegistry(t *testing.T) {
 	const entry = `{"github": {"command": "gh-mcp", "args": ["x"], "env": {"K": "v"}}}`
 	for content, failure := range map[string]string{

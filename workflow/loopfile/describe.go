@@ -53,11 +53,10 @@ func (f *File) Describe() Description {
 	var mode string
 	listed := map[string]bool{"": true}
 	for _, doc := range f.docs {
-		d.NeedsBrowser, mode = d.NeedsBrowser || doc.needsBrowser, cmp.Or(mode, doc.browserMode)
+		d.NeedsBrowser, mode = d.NeedsBrowser || doc.usesBrowser(), cmp.Or(mode, doc.browserMode)
 		d.BrowserProfile, d.CDPURL = cmp.Or(d.BrowserProfile, string(doc.browserProfile)), cmp.Or(d.CDPURL, doc.cdpURL)
 		d.Files = append(d.Files, doc.path)
 		walk(doc.steps, func(s *step) {
-			d.NeedsBrowser = d.NeedsBrowser || slices.Contains(pageActions, s.action)
 			if d.Actions = append(d.Actions, s.action); s.isAgent() {
 				runner, _ := doc.runnerOf(s)
 				d.Runners = append(d.Runners, runner)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/pi-loop/pi-loop/workflow"
 	"github.com/pi-loop/pi-loop/workflow/browser"
@@ -15,6 +16,12 @@ var (
 	pageActions  = []string{"navigate", "click", "type", "key", "scroll", "screenshot"}
 	errExtension = errors.New("browserMode extension cannot run, because it needs loop-sdk's own browser extension and daemon; use chrome or isolated")
 )
+
+const browserTools = "mcp__browser"
+
+func (doc *document) usesBrowser() bool {
+	return doc.needsBrowser || slices.ContainsFunc(pageActions, doc.has)
+}
 
 func (r *run) openSession(ctx context.Context, vars map[string]any) (workflow.Session, error) {
 	d := r.file.Describe()

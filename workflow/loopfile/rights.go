@@ -26,7 +26,9 @@ func (r rights) inside(doc *document) rights {
 
 // below returns what doc hands to its child files.
 func (r rights) below(doc *document) rights {
-	r.ceiling = r.tools(doc.tools, "mcp")
+	if r.ceiling = r.tools(doc.tools, "mcp"); r.ceiling != nil && doc.usesBrowser() {
+		r.ceiling = append(slices.Clip(r.ceiling), browserTools)
+	}
 	return r
 }
 
@@ -109,6 +111,9 @@ func (l *loader) checkRights(doc *document, above rights, seen map[string]bool) 
 	} else if seen[key] = true; len(seen) > 10_000 {
 		r.fail(1, "the files are reached with more than 10,000 different lists of tools; give them fewer")
 		return
+	}
+	if doc.usesBrowser() && !at.allows(browserTools) {
+		r.fail(1, "it needs a browser, which a file that calls it does not allow; add `session: browser` to that file")
 	}
 	walk(doc.steps, func(s *step) {
 		switch {

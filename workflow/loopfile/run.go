@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/pi-loop/pi-loop/subagent"
 	"github.com/pi-loop/pi-loop/workflow"
@@ -106,6 +107,8 @@ func (f *File) Run(ctx context.Context, host Host, opts workflow.Options) (*work
 type run struct {
 	Host
 	file *File
+	// entering keeps steps that run at once to one worktree.
+	entering sync.Mutex
 }
 
 func (f *File) prepare(host Host, vars map[string]any) (*run, error) {

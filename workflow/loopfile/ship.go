@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/pi-loop/pi-loop/internal/jsonfile"
 	"github.com/pi-loop/pi-loop/internal/proc"
 	"github.com/pi-loop/pi-loop/internal/text"
+	"github.com/pi-loop/pi-loop/internal/worktree"
 	"github.com/pi-loop/pi-loop/workflow"
 )
 
@@ -50,46 +52,46 @@ func (r *run) ship(ctx context.Context, s *workflow.Scope) (any, error) {
 
 // commit puts what the steps left on the branch, and reports whether that differs from where it began.
 func (w Worktree) commit(ctx context.Context, title string) (bool, error) {
-	if on, err := git(ctx, w.Path, "rev-parse", "--abbrev-ref", "HEAD"); err != nil {
+	if on, err := worktree.Git(ctx, w.Path, "rev-parse", "--abbrev-ref", "HEAD"); err != nil {
 		return false, err
 	} else if on != w.Branch {
 		return false, fmt.Errorf("a step moved the worktree to %s; bring its work to the run's branch, and resume", on)
 	}
-	changes, err := git(ctx, w.Path, "status", "--porcelain", "--untracked-files=normal")
+	changes, err := worktree.Git(ctx, w.Path, "status", "--porcelain", "--untracked-files=normal")
 	if err == nil && changes != "" {
-		if _, err = git(ctx, w.Path, "add", "--all"); err == nil {
-			_, err = git(ctx, w.Path, "commit", "--quiet", "--message", title)
+		if _, err = worktree.Git(ctx, w.Path, "add", "--all"); err == nil {
+			_, err = worktree.Git(ctx, w.Path, "commit", "--quiet", "--message", title)
 		}
 	}
 	if err != nil {
 		return false, err
 	}
-	head, err := git(ctx, w.Path, "rev-parse", "HEAD")
+	head, err := worktree.Git(ctx, w.Path, "rev-parse", "HEAD")
 	return head != w.BaseCommit, err
 }
 
 // merge leaves the user's checkout as it was if it fails.
 func (w Worktree) merge(ctx context.Context) error {
-	unlock, err := lockWorktrees(ctx)
+	unlock, err := jsonfile.LockContext(ctx, w.tree().Lock)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if on, err := git(ctx, w.Repo, "rev-parse", "--abbrev-ref", "HEAD"); err != nil {
+	if on, err := worktree.Git(ctx, w.Repo, "rev-parse", "--abbrev-ref", "HEAD"); err != nil {
 		return err
 	} else if on != w.BaseRef {
 		return fmt.Errorf("%s has moved from %s to %s; check %[2]s out again, and resume", w.Repo, w.BaseRef, on)
-	} else if _, err := git(ctx, w.Repo, "rev-parse", "--verify", "--quiet", "MERGE_HEAD"); err == nil {
+	} else if _, err := worktree.Git(ctx, w.Repo, "rev-parse", "--verify", "--quiet", "MERGE_HEAD"); err == nil {
 		return errors.New("another merge is under way in " + w.Repo + "; finish or abort it, and resume")
 	}
-	if _, err = git(ctx, w.Repo, "merge", "--no-edit", w.Branch); err != nil {
-		_, _ = git(context.WithoutCancel(ctx), w.Repo, "merge", "--abort") // it fails if the merge never began
+	if _, err = worktree.Git(ctx, w.Repo, "merge", "--no-edit", w.Branch); err != nil {
+		_, _ = worktree.Git(context.WithoutCancel(ctx), w.Repo, "merge", "--abort") // it fails if the merge never began
 	}
 	return err
 }
 
 func (w Worktree) propose(ctx context.Context, c change) (string, error) {
-	if _, err := git(ctx, w.Path, "push", "--quiet", "--set-upstream", "origin", w.Branch); err != nil {
+	if _, err := worktree.Git(ctx, w.Path, "push", "--quiet", "--set-upstream", "origin", w.Branch); err != nil {
 		return "", err
 	}
 	url, err := proc.Output(ctx, w.Path, "gh", "pr", "list", "--head", w.Branch, "--state", "all", "--json", "url", "--jq", ".[].url")

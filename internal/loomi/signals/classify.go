@@ -46,7 +46,7 @@ func Classify(s Signal) Suggestion {
 		return s.reply()
 	case s.Type == Slack && p.True("mentions_me"):
 		return Suggestion{"slack_reply", "Reply in #" + strings.TrimPrefix(p.Text("channel"), "#"), "slack_reply", p.Pick("channel", "ts")}
-	case strings.HasSuffix(s.Type, "_message") && Messenger(strings.TrimSuffix(s.Type, "_message")) && !p.Is("addressed", "false"):
+	case strings.HasSuffix(s.Type, "_message") && messenger(strings.TrimSuffix(s.Type, "_message")) && !p.Is("addressed", "false"):
 		channel, user := strings.TrimSuffix(s.Type, "_message"), cmp.Or(p.Text("user", "from"), s.Sender().String(), "unknown")
 		params := p.Pick("chatId", "threadId").With("channel", channel).With("user", user).With("to", p.First("to", "chatId", "from", "user"))
 		return Suggestion{"im_reply", fmt.Sprintf("Reply on %s to %s", channel, user), "im_reply", params}
@@ -58,8 +58,8 @@ func Classify(s Signal) Suggestion {
 	return Suggestion{Type: Unknown, Title: cmp.Or(s.Subject(), s.Type+" from "+s.Source)}
 }
 
-// Messenger reports whether a channel is one of the chat services besides Slack.
-func Messenger(channel string) bool {
+// messenger reports whether a channel is one of the chat services besides Slack.
+func messenger(channel string) bool {
 	return slices.Contains([]string{"telegram", "feishu", "lark", "weixin", "qq", "dingtalk"}, channel)
 }
 
@@ -147,7 +147,7 @@ func StoredType(name, channel string) string {
 	switch {
 	case name == "email_reply":
 		return "draft_reply"
-	case name == "im_reply" && !Messenger(channel):
+	case name == "im_reply" && !messenger(channel):
 		return "slack_reply"
 	}
 	return name
