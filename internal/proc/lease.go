@@ -2,7 +2,6 @@ package proc
 
 import (
 	"context"
-	"encoding/json"
 	"io"
 	"time"
 )
@@ -31,7 +30,7 @@ func keepLeased(ctx context.Context, lifeline io.Writer) (release func()) {
 	}
 	ctx, release = context.WithCancel(ctx)
 	go func() {
-		for orders := json.NewEncoder(lifeline); orders.Encode(until()) == nil; {
+		for (order{Until: until()}).send(lifeline) == nil {
 			select {
 			case <-ctx.Done():
 				return
@@ -40,21 +39,4 @@ func keepLeased(ctx context.Context, lifeline io.Writer) (release func()) {
 		}
 	}()
 	return release
-}
-
-// awaitEnd returns when a supervisor's orders end, or a lease that they gave runs out.
-func awaitEnd(orders *json.Decoder) {
-	leases := make(chan time.Time)
-	go func() {
-		defer close(leases)
-		for until := (time.Time{}); orders.Decode(&until) == nil; {
-			leases <- until
-		}
-	}()
-	for until, open := <-leases; open && time.Now().Before(until); {
-		select {
-		case until, open = <-leases:
-		case <-time.After(min(time.Until(until), renewEvery)): // no longer, since timers stall while the machine sleeps
-		}
-	}
 }

@@ -10,7 +10,8 @@ import (
 
 func TestALeaseEndsAChildUnlessItIsRenewed(t *testing.T) {
 	renewed := Leased(t.Context(), func() time.Time { return time.Now().Add(time.Minute) })
-	if status, err := (Command{Args: Shell("sleep 0.3")}).Run(renewed); status != 0 || err != nil {
+	fed := Command{Args: Shell(`sleep 0.3; read line; test "$line" = whole`), HoldStdin: true, Feed: strings.NewReader("whole\n")}
+	if status, err := fed.Run(renewed); status != 0 || err != nil {
 		t.Errorf("under a lease that is renewed: %d, %v", status, err)
 	}
 	var until time.Time

@@ -1,14 +1,20 @@
 package loopfile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
+	"github.com/pi-loop/pi-loop/internal/jsonfile"
 	"github.com/pi-loop/pi-loop/internal/proc"
 	"github.com/pi-loop/pi-loop/internal/text"
+	"github.com/pi-loop/pi-loop/internal/worktree"
 	"github.com/pi-loop/pi-loop/workflow"
 )
+
+// A change is how a run's work is presented.
+type change struct{ title, body string }
 
 // ship carries out onSuccess. Each part looks whether it is done already, so it can be repeated after a crash.
 func (r *run) ship(ctx context.Context, s *workflow.Scope) (any, error) {
@@ -20,16 +26,21 @@ func (r *run) ship(ctx context.Context, s *workflow.Scope) (any, error) {
 	if len(kept.List) == 0 {
 		s.Log("No step worked in a worktree, so there is nothing for onSuccess to do.")
 	}
+	title, _ := lookup(s, "pr-title")
+	body, _ := lookup(s, "pr-body")
+	change := change{
+		cmp.Or(text.Brief(title.String(), 200), "Changes from the workflow "+text.Brief(entry.name, 100)),
+		cmp.Or(text.Clip(text.Block(body.String()), 60_000), "Opened by pi-loop, after every step of the workflow had ended well."),
+	}
 	for _, w := range kept.List {
 		outcome, err := workflow.Effect("onSuccess", workflow.FixedKey(w.Branch), func(ctx context.Context, _ *workflow.Scope, _ string) (any, error) {
-			title := "Changes from the workflow " + text.Brief(entry.name, 100)
-			switch changed, err := w.commit(ctx, title); {
+			switch changed, err := w.commit(ctx, change.title); {
 			case err != nil || !changed:
 				return "Nothing changed in " + w.Repo + ".", err
 			case entry.onSuccess == "merge":
 				return fmt.Sprintf("Merged %s into %s.", w.Branch, w.BaseRef), w.merge(ctx)
 			}
-			return w.propose(ctx, title)
+			return w.propose(ctx, change)
 		}).Run(ctx, s)
 		if err != nil {
 			return nil, fmt.Errorf("%w; the work is in %s, on the branch %s", err, w.Path, w.Branch)
@@ -41,51 +52,51 @@ func (r *run) ship(ctx context.Context, s *workflow.Scope) (any, error) {
 
 // commit puts what the steps left on the branch, and reports whether that differs from where it began.
 func (w Worktree) commit(ctx context.Context, title string) (bool, error) {
-	if on, err := git(ctx, w.Path, "rev-parse", "--abbrev-ref", "HEAD"); err != nil {
+	if on, err := worktree.Git(ctx, w.Path, "rev-parse", "--abbrev-ref", "HEAD"); err != nil {
 		return false, err
 	} else if on != w.Branch {
 		return false, fmt.Errorf("a step moved the worktree to %s; bring its work to the run's branch, and resume", on)
 	}
-	changes, err := git(ctx, w.Path, "status", "--porcelain", "--untracked-files=normal")
+	changes, err := worktree.Git(ctx, w.Path, "status", "--porcelain", "--untracked-files=normal")
 	if err == nil && changes != "" {
-		if _, err = git(ctx, w.Path, "add", "--all"); err == nil {
-			_, err = git(ctx, w.Path, "commit", "--quiet", "--message", title)
+		if _, err = worktree.Git(ctx, w.Path, "add", "--all"); err == nil {
+			_, err = worktree.Git(ctx, w.Path, "commit", "--quiet", "--message", title)
 		}
 	}
 	if err != nil {
 		return false, err
 	}
-	head, err := git(ctx, w.Path, "rev-parse", "HEAD")
+	head, err := worktree.Git(ctx, w.Path, "rev-parse", "HEAD")
 	return head != w.BaseCommit, err
 }
 
 // merge leaves the user's checkout as it was if it fails.
 func (w Worktree) merge(ctx context.Context) error {
-	unlock, err := lockWorktrees(ctx)
+	unlock, err := jsonfile.LockContext(ctx, w.tree().Lock)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if on, err := git(ctx, w.Repo, "rev-parse", "--abbrev-ref", "HEAD"); err != nil {
+	if on, err := worktree.Git(ctx, w.Repo, "rev-parse", "--abbrev-ref", "HEAD"); err != nil {
 		return err
 	} else if on != w.BaseRef {
 		return fmt.Errorf("%s has moved from %s to %s; check %[2]s out again, and resume", w.Repo, w.BaseRef, on)
-	} else if _, err := git(ctx, w.Repo, "rev-parse", "--verify", "--quiet", "MERGE_HEAD"); err == nil {
+	} else if _, err := worktree.Git(ctx, w.Repo, "rev-parse", "--verify", "--quiet", "MERGE_HEAD"); err == nil {
 		return errors.New("another merge is under way in " + w.Repo + "; finish or abort it, and resume")
 	}
-	if _, err = git(ctx, w.Repo, "merge", "--no-edit", w.Branch); err != nil {
-		_, _ = git(context.WithoutCancel(ctx), w.Repo, "merge", "--abort") // it fails if the merge never began
+	if _, err = worktree.Git(ctx, w.Repo, "merge", "--no-edit", w.Branch); err != nil {
+		_, _ = worktree.Git(context.WithoutCancel(ctx), w.Repo, "merge", "--abort") // it fails if the merge never began
 	}
 	return err
 }
 
-func (w Worktree) propose(ctx context.Context, title string) (string, error) {
-	if _, err := git(ctx, w.Path, "push", "--quiet", "--set-upstream", "origin", w.Branch); err != nil {
+func (w Worktree) propose(ctx context.Context, c change) (string, error) {
+	if _, err := worktree.Git(ctx, w.Path, "push", "--quiet", "--set-upstream", "origin", w.Branch); err != nil {
 		return "", err
 	}
 	url, err := proc.Output(ctx, w.Path, "gh", "pr", "list", "--head", w.Branch, "--state", "all", "--json", "url", "--jq", ".[].url")
 	if err == nil && url == "" {
-		args := []string{"gh", "pr", "create", "--head", w.Branch, "--title", title, "--body", "Opened by pi-loop, after every step of the workflow had ended well."}
+		args := []string{"gh", "pr", "create", "--head", w.Branch, "--title", c.title, "--body", c.body}
 		if w.BaseRef != "HEAD" {
 			args = append(args, "--base", w.BaseRef)
 		}
