@@ -45,6 +45,7 @@ func TestAWorkflowIsApprovedInTheChat(t *testing.T) {
 			t.Errorf("the step had the tools %v, or ran too far", draft.Tools)
 		}
 		c.menu("/loop approve 1", "Approve")
+		c.notice("Loop #1 ran its workflow")
 		first, second := r.finished("1", 1), r.finished("1", 2)
 		if first.Tokens.Total != 2200 || second.Status != loop.Succeeded || second.FlowRun != first.FlowRun || second.Tokens.Total != 0 || r.read("published") != "web\n" {
 			t.Errorf("got %+v\nand %+v", first, second)

@@ -1,6 +1,7 @@
 package extension
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -38,8 +39,8 @@ func (s *Session) inheritance(ctx context.Context) (background.Parent, error) {
 	return p, err
 }
 
-// reportRun passes on a run that has ended. A sub-agent's becomes one line for the model. Any other is left to the
-// widget, unless it is the first to fail.
+// reportRun passes on a run that has ended. A sub-agent's becomes one line for the model, and a workflow's a notice if
+// the user would look for it. Any other is left to the widget, unless it is the first to fail.
 func (s *Session) reportRun(l loop.Loop) {
 	s.settleTask(l)
 	run := l.LastRun
@@ -51,6 +52,9 @@ func (s *Session) reportRun(l loop.Loop) {
 		return
 	case run.Status == loop.Suspended:
 		s.reportQuestion(l)
+		return
+	case l.Flows() && run.Status.Good() && (ops.Finding(l) || run.Cause == loop.ByHand || run.Cause == loop.ByResume || !l.Recurring):
+		s.notify(Info, fmt.Sprintf("Loop #%s ran its workflow: %s", l.ID, cmp.Or(run.Preview, string(run.Status))))
 		return
 	case !l.InSubAgent():
 		if run.Status.Failure() && l.ConsecutiveFailures == 1 {

@@ -155,7 +155,7 @@ func (u user) loopCommand(args string) error {
 		return u.list()
 	case name == "cost" && (rest == "" || strings.HasPrefix(rest, "--since") || options == ""):
 		report, err := u.loops.Cost(strings.TrimLeft(strings.TrimPrefix(rest, "--since"), " ="))
-		return u.reply(report.String(), err)
+		return u.reply(report.Table(u.width()-2), err)
 	case (name == "shared" || name == "adopt") && rest == "":
 		return u.sharedMenu()
 	case name == "adopt" && looksLikeID(id) && options == "":

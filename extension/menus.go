@@ -62,7 +62,7 @@ func (u user) pick(title string, options []string, from int) (int, bool) {
 	}
 }
 
-func (u user) menuWidth() int { return cmp.Or(int(u.screen.width.Load()), defaultWidth) - 8 }
+func (u user) menuWidth() int { return u.width() - 8 }
 
 func (u user) menuLine(v ops.View) string { return v.Row().Line(v.At, u.menuWidth()) }
 
@@ -89,7 +89,7 @@ func (u user) mainMenu() error {
 	options, byLabel := []string{create, view}, map[string]verb{}
 	views, _ := u.loops.List()      // choosing a loop says what is wrong
 	for _, v := range verbs()[1:] { // viewing a loop shows its details
-		if slices.ContainsFunc(views, v.offered) || v.name != "cancel" && v.name != "allow" && v.name != "promote" {
+		if slices.ContainsFunc(views, v.offered) {
 			options, byLabel[v.label] = append(options, v.label), v
 		}
 	}

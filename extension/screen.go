@@ -27,6 +27,8 @@ func (s *Session) SetWidth(columns int) {
 	s.wake()
 }
 
+func (s *Session) width() int { return cmp.Or(int(s.screen.width.Load()), defaultWidth) }
+
 // draw is called after each step of the engine, which is often enough for a countdown in seconds.
 func (s *Session) draw(views []ops.View, list []tasks.Task) {
 	display, ok := s.host.(Display)
@@ -50,7 +52,7 @@ func (s *Session) draw(views []ops.View, list []tasks.Task) {
 	for _, t := range list {
 		snapshot.Tasks.List = append(snapshot.Tasks.List, widget.Task{ID: t.ID, Status: string(t.Status), Subject: t.Subject})
 	}
-	lines := widget.Lines(snapshot, cmp.Or(int(s.screen.width.Load()), defaultWidth))
+	lines := widget.Lines(snapshot, s.width())
 	if status := widget.Status(snapshot); status != s.screen.status || !slices.Equal(lines, s.screen.lines) {
 		s.screen.lines, s.screen.status = lines, status
 		display.Show(lines, status)

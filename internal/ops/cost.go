@@ -3,6 +3,7 @@ package ops
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"maps"
 	"slices"
 	"strings"
@@ -139,7 +140,10 @@ func slotsPerDay(t loop.Trigger, now time.Time) float64 {
 	return float64(n) / 364
 }
 
-func (r CostReport) String() string {
+func (r CostReport) String() string { return r.Table(math.MaxInt) }
+
+// Table cuts the rows to width columns, since a table that wraps cannot be read.
+func (r CostReport) Table(width int) string {
 	if len(r.Loops) == 0 {
 		return "No loop has called a model since " + r.Since + "."
 	}
@@ -148,7 +152,7 @@ func (r CostReport) String() string {
 	row := func(name string, s ledger.Spend, more string) {
 		fmt.Fprintf(table, "%s\t%d\t%d\t%s\t%s\t%s\n", text.Line(name), s.Runs, s.Saved, text.Thousands(s.Tokens), text.Cost(s.KnownUSD, s.Partial()), more)
 	}
-	fmt.Fprint(table, "\truns\tsaved\ttokens\tcost\ta month\n")
+	fmt.Fprint(table, "\truns\tsaved\ttokens\tcost\tmonth\n")
 	for _, l := range r.Loops {
 		row("#"+l.LoopID, l.Spend, text.Cost(l.ForecastUSD, l.Partial())+"\t"+text.Brief(l.Title, 40))
 	}
@@ -156,7 +160,11 @@ func (r CostReport) String() string {
 		row(d.Date, d.Spend, "")
 	}
 	_ = table.Flush() // a Builder takes everything
-	return out.String() + fmt.Sprintf("Since %s: %s in %s. Gates saved %s. Forecast: %s a month.", r.Since,
+	var rows string
+	for line := range strings.Lines(out.String()) {
+		rows += text.Fit(strings.TrimRight(line, " \n"), width) + "\n"
+	}
+	return rows + fmt.Sprintf("Since %s: %s in %s. Gates saved %s. Forecast: %s a month.", r.Since,
 		text.Cost(r.Total.KnownUSD, r.Total.Partial()), text.Count(r.Total.Runs, "run"), text.Count(r.Total.Saved, "model call"),
 		text.Cost(r.ForecastUSD, r.Total.Partial()))
 }
