@@ -3,8 +3,8 @@ package ops
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"text/tabwriter"
