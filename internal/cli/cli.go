@@ -106,8 +106,7 @@ func (a *app) root() *cobra.Command {
 		a.cancel(), a.logs(), a.cost(), a.allow(), a.launchers(), a.loomi(), a.tasks(), a.emit(), a.export(), a.importFile(), a.shared(),
 		a.daemon(), a.detach(), a.fire(), a.mcp(), a.top(),
 		a.install(), a.uninstall(), a.doctor(), a.version(), a.bridge(),
-		a.service(), a.cluster(),
-		a.flow(),
+		a.service(), a.cluster(), a.flow(),
 	)
 	return root
 }
@@ -195,12 +194,15 @@ func (a *app) withLoops(run func(s *ops.Service, args []string) error) func(*cob
 	}
 }
 
+// release is set by the linker, in a package.
+var release string
+
 func version() string {
 	var module string
 	if info, ok := debug.ReadBuildInfo(); ok {
 		module = strings.TrimPrefix(info.Main.Version, "(devel)")
 	}
-	return cmp.Or(module, "devel")
+	return cmp.Or(release, module, "devel")
 }
 
 func (a *app) version() *cobra.Command {

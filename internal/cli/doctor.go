@@ -18,6 +18,7 @@ import (
 	"github.com/pi-loop/pi-loop/internal/ledger"
 	"github.com/pi-loop/pi-loop/internal/ops"
 	"github.com/pi-loop/pi-loop/internal/pibridge"
+	"github.com/pi-loop/pi-loop/internal/proc"
 	"github.com/pi-loop/pi-loop/internal/store"
 	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/loop"
@@ -85,10 +86,11 @@ func (f *findings) checkPi() {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
-	out, err := exec.CommandContext(ctx, path, "--version").CombinedOutput()
-	version := piVersion.FindStringSubmatch(string(out))
-	if err != nil || version == nil {
-		f.add("pi", false, "%s --version gave no version (%s); %s", path, text.Brief(string(out), 120), fix)
+	out := &proc.Capture{Limit: 4000}
+	status, err := proc.Command{Args: []string{path, "--version"}, Stdout: out, Stderr: out}.Run(ctx)
+	version := piVersion.FindStringSubmatch(out.String())
+	if err != nil || status != 0 || version == nil {
+		f.add("pi", false, "%s --version gave no version (%s); %s", path, text.Brief(out.String(), 120), fix)
 		return
 	}
 	if minor, _ := strconv.Atoi(version[2]); version[1] == "0" && minor < 73 {
@@ -102,7 +104,11 @@ func (f *findings) checkAdapter(agentDir, project string) {
 	const fix = "run `pi-loop install`"
 	installed, err := pibridge.Installed(agentDir)
 	_, missing := exec.LookPath(installed.Binary)
-	switch {
+	switch source := pibridge.Package(agentDir, project); {
+	case source != "" && errors.Is(err, pibridge.ErrNotInstalled):
+		f.add("adapter", true, "the pi package %s", source)
+	case source != "" && err == nil:
+		f.add("adapter", false, "the pi package %s is installed too, and only one attaches; run `pi-loop uninstall`", source)
 	case err != nil:
 		f.add("adapter", false, "%v; %s", err, fix)
 	case missing != nil:

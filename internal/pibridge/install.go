@@ -112,7 +112,7 @@ func Installed(agentDir string) (Installation, error) {
 	return found, nil
 }
 
-// Install writes the adapter into agentDir, pointing at binary.
+// Install writes the adapter into agentDir, pointing at binary, or for "" at those of the npm package.
 func Install(agentDir, binary string) error {
 	if _, err := Installed(agentDir); err != nil && !errors.Is(err, ErrNotInstalled) {
 		return err

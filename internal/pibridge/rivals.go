@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/pi-loop/pi-loop/internal/jsonfile"
 )
@@ -29,7 +30,7 @@ func Rivals(agentDir, project string) []string {
 		}
 		packages, extensions := configured(dir)
 		for _, source := range packages {
-			if loopPackage.MatchString(source) || registersLoopTools(resolve(dir, source)) {
+			if loopPackage.MatchString(source) && !isOurs(dir, source) || registersLoopTools(resolve(dir, source)) {
 				warnings = append(warnings, source+why+"run `pi remove"+local+" "+source+"`")
 			}
 		}
@@ -46,6 +47,23 @@ func Rivals(agentDir, project string) []string {
 		}
 	}
 	return warnings
+}
+
+// Package returns the source from which pi loads our npm package in the folder project, or "".
+func Package(agentDir, project string) string {
+	for _, dir := range []string{filepath.Join(project, ".pi"), agentDir} {
+		packages, _ := configured(dir)
+		if i := slices.IndexFunc(packages, func(source string) bool { return isOurs(dir, source) }); i >= 0 {
+			return packages[i]
+		}
+	}
+	return ""
+}
+
+// isOurs knows the tarball by its source, and an unpacked one by its manifest.
+func isOurs(dir, source string) bool {
+	_, err := os.Stat(filepath.Join(resolve(dir, source), "pi-loop", manifestName))
+	return err == nil || strings.HasPrefix(source, "npm:pi-loop@file:")
 }
 
 // configured lists the packages and extension paths in one of pi's settings files. pi reports a faulty file itself.

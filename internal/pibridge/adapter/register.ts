@@ -1,6 +1,7 @@
 // Registers the manifest's tools and commands, and passes pi's events to the session.
 
 import { readFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
 import type { ExtensionAPI } from "@mariozechner/pi-coding-agent";
 import type { Manifest } from "./protocol.ts";
 import { renderFire } from "./screen.ts";
@@ -21,6 +22,8 @@ export function attach(pi: ExtensionAPI): void {
   });
 
   const manifest: Manifest = JSON.parse(readFileSync(new URL("manifest.json", import.meta.url), "utf8"));
+  // The npm package names no binary, and has one for each platform.
+  manifest.binary ||= fileURLToPath(new URL(`../bin/${process.platform}-${process.arch}/pi-loop`, import.meta.url));
   let session: Session | undefined;
 
   pi.on("session_start", (_event, ctx) => {
