@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [agents, cluster]
+  build-tags: [agents, cluster, faults, packages]
 
 formatters:
   enable: [gofmt, goimports]

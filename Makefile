@@ -2,7 +2,7 @@ LINT := .tools/lint/node_modules/.bin
 FLAGS := -trimpath -ldflags=-s
 BUILD := CGO_ENABLED=0 go build $(FLAGS)
 
-.PHONY: build run install test race test-agents test-cluster lint cross bench
+.PHONY: build run install test race test-agents test-cluster test-packages faults soak fuzz api lint cross dist bench
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -35,9 +35,31 @@ test-cluster:
 	@scripts/tool pi-0.73 temporal
 	go test -count=1 -parallel=6 -tags=cluster ./e2e/cluster
 
+# Installs from an archive, from the npm tarball and from a clone.
+test-packages:
+	@scripts/tool pi-0.73 pi-1.10
+	go test -count=1 -tags=packages ./e2e/packages
+
+# Kills, stops, clock jumps and a full disk, at random. Linux only.
+faults:
+	@scripts/tool pi-0.73 pi-1.10
+	go test -count=1 -v -tags=faults ./e2e/faults -seed=$(or $(SEED),1)
+
+soak:
+	@scripts/tool pi-0.73 pi-1.10
+	go test -count=1 -v -tags=faults -timeout=2h -run=Promise ./e2e/faults -slots=10000 -kills=500 -seed=$(or $(SEED),$$(date +%s))
+
+fuzz:
+	@git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
+		go test -run='^$$' -fuzz="^$$name$$" -fuzztime=$(or $(FUZZTIME),10s) "./$$(dirname "$$file")" || exit 1; \
+	done
+
+api:
+	go test -count=1 ./api -update
+
 lint:
 	@scripts/tool golangci-lint lint
-	go vet -tags=agents,cluster ./...
+	go vet -tags=agents,cluster,faults,packages ./...
 	.tools/bin/golangci-lint run
 	$(LINT)/tsc
 	$(LINT)/tsc -p tsconfig.page.json
@@ -47,6 +69,9 @@ cross:
 	for os in linux darwin windows; do for arch in amd64 arm64; do \
 		GOOS=$$os GOARCH=$$arch $(BUILD) ./cmd/... || exit 1; \
 	done; done
+
+dist:
+	go run ./internal/dist $(if $(VERSION),-version $(VERSION)) $(ARGS)
 
 bench: build
 	@scripts/tool pi-0.73 pi-1.10 temporal

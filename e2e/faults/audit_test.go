@@ -1,0 +1,106 @@
+//go:build faults && linux
+
+package faults
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/pi-loop/pi-loop/e2e/pitest"
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+// audit returns the breaches of the promise, once the storm has killed every terminal and the daemon.
+func (w *world) audit() (breaches []string) {
+	if pitest.Poll(func() bool { return len(w.processes()) == 0 }) != nil {
+		for _, p := range w.processes() {
+			breaches = append(breaches, fmt.Sprintf("a process was left behind: %+v", p))
+			_ = syscall.Kill(p.pid, syscall.SIGKILL)
+		}
+	}
+	records, statuses := map[string]loop.Run{}, map[loop.RunStatus]int{}
+	for _, l := range w.compare() {
+		var runs []loop.Run
+		check(json.Unmarshal([]byte(must(w.CLI("history", l.ID, "--json"))), &runs))
+		for _, run := range runs {
+			records[fmt.Sprint(l.ID, " ", run.IterID)] = run
+			statuses[run.Status]++
+		}
+		breaches = slices.Concat(breaches, w.auditHistory(l, runs), w.auditSpend(l, runs))
+	}
+	marks, seen := w.witnessed(), map[string]bool{}
+	for _, mark := range marks {
+		if run, recorded := records[mark]; seen[mark] {
+			breaches = append(breaches, "the claim "+mark+" ran twice")
+		} else if !recorded || run.Status == loop.Skipped {
+			breaches = append(breaches, "the run "+mark+" took place, and has no record of that")
+		}
+		seen[mark] = true
+	}
+	for mark, run := range records {
+		if run.Runner == "exec" && run.Status == loop.Succeeded && !seen[mark] {
+			breaches = append(breaches, "the run "+mark+" is on record as succeeded, and never took place")
+		}
+	}
+	w.t.Logf("seed %d: %d commands ran, %d model responses, %d acknowledged changes, %d kills\nfaults: %v\nrecords: %v",
+		*seed, len(marks), len(w.Requests.All()), w.acknowledged, w.killed(), w.faults, statuses)
+	return slices.Concat(breaches, w.lost, w.unexplained)
+}
+
+// auditHistory wants a record for each number that was given out, and slots that only move on. An interval starts
+// afresh when the clock goes back, so each such jump allows one earlier slot.
+func (w *world) auditHistory(l loop.Loop, runs []loop.Run) (breaches []string) {
+	if len(runs) != l.IterCount {
+		breaches = append(breaches, fmt.Sprintf("loop #%s has claimed %d runs, and has %d records", l.ID, l.IterCount, len(runs)))
+	}
+	var last loop.Run
+	stepsBack := w.faults["clock back"]
+	for i, run := range runs {
+		if run.IterID != i+1 || run.Status == loop.Running {
+			return append(breaches, fmt.Sprintf("record %d of loop #%s is %+v", i+1, l.ID, run))
+		} else if run.Cause != loop.BySchedule {
+			continue
+		} else if run.ScheduledAt.Before(last.ScheduledAt) {
+			stepsBack--
+		}
+		if run.ScheduledAt.Equal(last.ScheduledAt) || stepsBack < 0 {
+			return append(breaches, fmt.Sprintf("the slot %s of loop #%s ran twice; run %d follows run %d", run.ScheduledAt, l.ID, run.IterID, last.IterID))
+		}
+		last = run
+	}
+	return breaches
+}
+
+var childsRun = regexp.MustCompile(`Run (\d+) of loop #(\d+)`)
+
+// auditSpend counts what the model was asked. A response that is on its way when a run is cut short reaches no meter,
+// so each such run may add one to a loop's total. Nothing excuses one more in a single run.
+func (w *world) auditSpend(l loop.Loop, runs []loop.Run) (breaches []string) {
+	total, byRun := 0, map[string]int{}
+	for _, request := range w.Requests.All() {
+		if m := childsRun.FindStringSubmatch(request.Prompt()); m != nil && m[2] == l.ID {
+			total, byRun[m[1]] = total+1, byRun[m[1]]+1
+		} else if m == nil && l.ID == w.chat && strings.Contains(request.Prompt(), l.Prompt) {
+			total++
+		}
+	}
+	for iter, n := range byRun {
+		if n > perRun {
+			breaches = append(breaches, fmt.Sprintf("run %s of loop #%s had %d responses, past its limit of %d", iter, l.ID, n, perRun))
+		}
+	}
+	cutShort := len(slices.DeleteFunc(slices.Clone(runs), func(run loop.Run) bool {
+		return run.Status == loop.Succeeded || run.Status == loop.OverBudget || run.Status == loop.Skipped
+	}))
+	if l.TotalCostUSD > 0 && total > perLife+cutShort || l.InChat() && total > len(runs) {
+		breaches = append(breaches, fmt.Sprintf("loop #%s had %d responses in %d runs, of which %d were cut short; its limit is %d", l.ID, total, len(runs), cutShort, perLife))
+	}
+	if l.UsesModel() {
+		w.t.Logf("loop #%s: %d responses in %d runs, %d cut short", l.ID, total, len(runs), cutShort)
+	}
+	return breaches
+}

@@ -1,0 +1,115 @@
+//go:build faults && linux
+
+// Package faults runs terminals, a daemon and clients on one project, harms them at random, and then checks the
+// promise against what the commands and the model saw. The seed fixes the order of the faults, and not their timing.
+package faults
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+var (
+	seed  = flag.Uint64("seed", 1, "chooses the faults")
+	slots = flag.Int("slots", 1000, "the least number of runs")
+	kills = flag.Int("kills", 50, "the least number of kills")
+)
+
+// TestMain starts the tests again in a mount namespace of their own, where they can have a small disk.
+func TestMain(m *testing.M) {
+	if os.Getenv("IN_NAMESPACE") != "" {
+		m.Run()
+		return
+	}
+	cmd := exec.Command(os.Args[0], os.Args[1:]...)
+	cmd.Stdout, cmd.Stderr, cmd.Env = os.Stdout, os.Stderr, append(os.Environ(), "IN_NAMESPACE=1")
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags: syscall.CLONE_NEWUSER, Unshareflags: syscall.CLONE_NEWNS,
+		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}, GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
+	}
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		fmt.Println("skipped: this machine gives no mount namespace:", err)
+		os.Exit(min(len(os.Getenv("CI")), 1))
+	}
+	os.Exit(cmd.ProcessState.ExitCode())
+}
+
+func TestThePromiseHolds(t *testing.T) {
+	w := newWorld(t, build(t))
+	w.storm(func() bool { return len(w.witnessed()) >= *slots && w.killed() >= *kills && w.triedAll() })
+	for _, breach := range w.audit() {
+		t.Error(breach)
+	}
+}
+
+func TestTheSuiteSeesABrokenClaim(t *testing.T) {
+	w := newWorld(t, build(t, patch{"internal/engine/run.go", "l.SlotAt = loop.At(run.ScheduledAt)", "// the claim leaves the cursor"}))
+	w.storm(func() bool { return len(w.witnessed()) >= 300 })
+	if breaches := strings.Join(w.audit(), "\n"); !strings.Contains(breaches, "ran twice") {
+		t.Errorf("the audit found only this:\n%s", breaches)
+	}
+}
+
+// A patch replaces text in the source of the binary under test.
+type patch struct{ file, old, with string }
+
+// shiftedClock is needed because Go reads the time without a system call, so nothing outside could shift it.
+const shiftedClock = `
+import ("os"; "time")
+
+func shifted(now func() time.Time) func() time.Time {
+	return func() time.Time {
+		link, _ := os.Readlink(os.Getenv("CLOCK_SHIFT"))
+		shift, _ := time.ParseDuration(link)
+		return now().Add(shift)
+	}
+}
+`
+
+// build makes a binary whose loops go by the suite's clock.
+func build(t *testing.T, patches ...patch) string {
+	dir, replaced := t.TempDir(), map[string]string{}
+	for _, file := range []string{"extension/session.go", "internal/cli/cli.go"} {
+		patches = append(patches, patch{file, "Now: time.Now", "Now: shifted(time.Now)"})
+		name := filepath.Base(filepath.Dir(file))
+		check(os.WriteFile(filepath.Join(dir, name), []byte("package "+name+shiftedClock), 0o600))
+		replaced[must(filepath.Abs("../../"+filepath.Dir(file)+"/shifted.go"))] = filepath.Join(dir, name)
+	}
+	for i, p := range patches {
+		path := must(filepath.Abs("../../" + p.file))
+		from := path
+		if earlier, ok := replaced[path]; ok {
+			from = earlier
+		}
+		source := string(must(os.ReadFile(from)))
+		if !strings.Contains(source, p.old) {
+			t.Fatalf("%s no longer has %q", p.file, p.old)
+		}
+		replaced[path] = filepath.Join(dir, fmt.Sprint(i, ".go"))
+		check(os.WriteFile(replaced[path], []byte(strings.ReplaceAll(source, p.old, p.with)), 0o600))
+	}
+	overlay, binary := filepath.Join(dir, "overlay.json"), filepath.Join(dir, "pi-loop")
+	check(os.WriteFile(overlay, must(json.Marshal(map[string]any{"Replace": replaced})), 0o600))
+	if out, err := exec.Command("go", "build", "-overlay", overlay, "-o", binary, "../../cmd/pi-loop").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	return binary
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func must[T any](v T, err error) T {
+	check(err)
+	return v
+}

@@ -1,0 +1,175 @@
+//go:build faults && linux
+
+package faults
+
+import (
+	"context"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/pi-loop/pi-loop/e2e/pitest"
+)
+
+// A fault reports whether it found something to harm. lasts is for one that has an end, and pick chooses a victim.
+type fault struct {
+	name   string
+	weight int
+	strike func(w *world, lasts time.Duration, pick int) bool
+}
+
+var faults = []fault{
+	{"kill the daemon", 12, func(w *world, _ time.Duration, _ int) bool { return w.target(&w.daemon).Kill() == nil }},
+	{"kill a client", 8, (*world).killClient},
+	{"kill a pi", 2, func(w *world, _ time.Duration, pick int) bool {
+		pi := w.terminal(pick)
+		return pi != nil && pi.Process().Kill() == nil
+	}},
+	{"kill a bridge", 3, func(w *world, _ time.Duration, pick int) bool { return w.signal(isBridge, pick, syscall.SIGKILL) != 0 }},
+	{"kill a child", 6, func(w *world, _ time.Duration, pick int) bool { return w.signal(isChild, pick, syscall.SIGKILL) != 0 }},
+	{"stop and continue", 4, (*world).suspend},
+	{"clock forward", 1, func(w *world, lasts time.Duration, _ int) bool { return w.jump(100 * lasts) }},
+	{"clock back", 1, func(w *world, lasts time.Duration, _ int) bool { return w.jump(-10 * lasts) }},
+	{"full disk", 2, (*world).fillDisk},
+	{"/reload", 2, func(w *world, _ time.Duration, pick int) bool { return w.tell(pick, "prompt", "/again") }},
+	{"/new", 2, func(w *world, _ time.Duration, pick int) bool { return w.tell(pick, "new_session", "") }},
+}
+
+// storm strikes until enough says so, and then kills everything that it started itself.
+func (w *world) storm(enough func() bool) {
+	ctx, end := context.WithCancel(context.Background())
+	var actors sync.WaitGroup
+	defer actors.Wait()
+	defer end()
+	w.terminals = make([]*pitest.Pi, len(pitest.Versions))
+	for n, version := range pitest.Versions {
+		program := w.tool(version)
+		actors.Go(func() { w.keepTerminal(ctx, n, program) })
+	}
+	actors.Go(func() { w.keepDaemon(ctx) })
+	actors.Go(func() { w.keepChanging(ctx) })
+
+	var deck []fault
+	for _, f := range faults {
+		deck = append(deck, slices.Repeat([]fault{f}, f.weight)...)
+	}
+	random := rand.New(rand.NewPCG(*seed, 1))
+	for seen, since := 0, time.Now(); !enough(); {
+		time.Sleep(time.Duration(random.IntN(900)) * time.Millisecond)
+		f, lasts := deck[random.IntN(len(deck))], time.Duration(100+random.IntN(1400))*time.Millisecond
+		if f.strike(w, lasts, random.IntN(1000)) {
+			w.faults[f.name]++
+		}
+		if now := len(w.witnessed()); now > seen {
+			seen, since = now, time.Now()
+		} else if time.Since(since) > pitest.Patience {
+			w.t.Fatalf("seed %d: the loops have stopped firing, after %v", *seed, w.faults)
+		}
+	}
+}
+
+func (w *world) killed() (n int) {
+	for name, count := range w.faults {
+		if strings.HasPrefix(name, "kill") {
+			n += count
+		}
+	}
+	return n
+}
+
+func (w *world) triedAll() bool { return len(w.faults) == len(faults) }
+
+// target waits for the first process of a kind.
+func (w *world) target(kind **os.Process) (p *os.Process) {
+	check(pitest.Poll(func() bool {
+		w.locked(func() { p = *kind })
+		return p != nil
+	}))
+	return p
+}
+
+func (w *world) terminal(pick int) (pi *pitest.Pi) {
+	w.locked(func() { pi = w.terminals[pick%len(w.terminals)] })
+	return pi
+}
+
+// killClient catches one at some point of its short life.
+func (w *world) killClient(lasts time.Duration, _ int) bool {
+	for before, began := w.target(&w.client), time.Now(); time.Since(began) < time.Second; time.Sleep(time.Millisecond) {
+		if p := w.target(&w.client); p != before {
+			time.Sleep(lasts / 80)
+			return p.Kill() == nil
+		}
+	}
+	return false
+}
+
+func isBridge(p process, _ []process) bool { return strings.HasSuffix(p.command, " bridge") }
+
+func isChild(p process, all []process) bool {
+	return slices.ContainsFunc(all, func(parent process) bool { return parent.pid == p.parent && parent.command == "pi-loop-supervisor" }) &&
+		p.command != "pi-loop-supervisor" // one that is between its fork and its exec
+}
+
+// signal returns the id of the process that got it, or 0.
+func (w *world) signal(is func(process, []process) bool, pick int, signal syscall.Signal) int {
+	all := w.processes()
+	victims := slices.DeleteFunc(slices.Clone(all), func(p process) bool { return !is(p, all) })
+	if len(victims) == 0 || syscall.Kill(victims[pick%len(victims)].pid, signal) != nil {
+		return 0
+	}
+	return victims[pick%len(victims)].pid
+}
+
+// suspend stops the daemon, a pi or a bridge, at times for long enough to look like a sleep.
+func (w *world) suspend(lasts time.Duration, pick int) bool {
+	pid := w.signal(func(p process, all []process) bool {
+		return isBridge(p, all) || strings.HasSuffix(p.command, " daemon") || slices.ContainsFunc(all, func(c process) bool { return c.parent == p.pid && isBridge(c, all) })
+	}, pick, syscall.SIGSTOP)
+	if pid == 0 {
+		return false
+	} else if pick%7 == 0 {
+		lasts += 5 * time.Second
+	}
+	time.Sleep(lasts)
+	return syscall.Kill(pid, syscall.SIGCONT) == nil
+}
+
+func (w *world) jump(by time.Duration) bool {
+	w.shift += by
+	check(os.Symlink(w.shift.String(), w.dir+"/next"))
+	return os.Rename(w.dir+"/next", w.dir+"/shift") == nil
+}
+
+func (w *world) fillDisk(lasts time.Duration, _ int) bool {
+	ballast := must(os.Create(w.Project + "/ballast"))
+	var size int64
+	for piece := int64(64 << 20); piece >= 4096; {
+		if syscall.Fallocate(int(ballast.Fd()), 0, size, piece) == nil {
+			size += piece
+		} else {
+			piece /= 2
+		}
+	}
+	time.Sleep(lasts)
+	return ballast.Close() == nil && os.Remove(ballast.Name()) == nil
+}
+
+// tell does not wait for the answer, so that the next fault can fall into what it sets off.
+func (w *world) tell(pick int, kind, message string) bool {
+	pi := w.terminal(pick)
+	if pi == nil {
+		return false
+	}
+	id, err := pi.Send(kind, map[string]any{"message": message})
+	go func() {
+		if _, _, err := pi.Events.Wait(0, func(e pitest.Event) bool { return e.ID == id }); err == nil {
+			w.bind(pi)
+		}
+	}()
+	return err == nil
+}

@@ -1,0 +1,145 @@
+//go:build faults && linux
+
+package faults
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/pi-loop/pi-loop/e2e/pitest"
+	"github.com/pi-loop/pi-loop/e2e/scripted"
+	"github.com/pi-loop/pi-loop/loop"
+)
+
+// The limits, in the model's responses.
+const (
+	perRun  = 3
+	perLife = 20
+)
+
+// witness leaves its mark outside the project's disk.
+const witness = `echo "$PI_LOOP_ID $PI_LOOP_ITER" >> "$WITNESS"`
+
+// A world is one project, on a disk of its own.
+type world struct {
+	*pitest.Sandbox
+	t   *testing.T
+	dir string
+	// ours are the loops that terminals take, and all has the daemon's too.
+	ours, all []string
+	chat      string
+	agents    []string
+
+	mu                sync.Mutex
+	daemon, client    *os.Process
+	terminals         []*pitest.Pi
+	faults            map[string]int
+	shift             time.Duration
+	acknowledged      int
+	lost, unexplained []string
+	// expected has, by loop, each state that the changes so far allow.
+	expected map[string][]string
+}
+
+func newWorld(t *testing.T, binary string) *world {
+	w := &world{t: t, dir: t.TempDir(), faults: map[string]int{}, expected: map[string][]string{}}
+	w.Sandbox = must(pitest.NewSandbox(w.dir, w.tool(pitest.Versions[1]), binary, func(_ context.Context, r scripted.Request) scripted.Reply {
+		if strings.Contains(r.Prompt(), "FOREVER") {
+			return scripted.Reply{Tool: "bash", Args: `{"command":"sleep 600 & true"}`}
+		}
+		return scripted.Reply{Text: "done"}
+	}))
+	t.Cleanup(w.Close)
+	check(syscall.Mount("tmpfs", w.Project, "tmpfs", 0, "size=200m"))
+	t.Cleanup(func() { check(syscall.Unmount(w.Project, syscall.MNT_DETACH)) })
+	bin := filepath.Join(w.dir, "bin")
+	check(os.Mkdir(bin, 0o700))
+	check(os.Symlink(w.Pi, filepath.Join(bin, "pi")))
+	w.Env = append(w.Env, "PATH="+bin+":"+os.Getenv("PATH"), "WITNESS="+w.dir+"/witness", "CLOCK_SHIFT="+w.dir+"/shift")
+	must(w.CLI("install"))
+	check(os.Mkdir(w.Project+"/.pi", 0o700))
+	check(os.WriteFile(w.Project+"/.pi/pi-loop-settings.json", []byte(`{"maxLoops": 250}`), 0o600))
+	flow := "---\nname: f\n---\n## a\naction: shell\nrun: " + witness + "\n## b\naction: shell\nrun: sleep 0.5\n"
+	check(os.WriteFile(w.Project+"/f.loop", []byte(flow), 0o600))
+
+	dollars := func(responses float64) string { return fmt.Sprint((responses - 0.5) * scripted.CostUSD) }
+	w.chat = w.create("2s", "in the chat", "--total-cost", dollars(perLife))
+	w.agents = []string{
+		w.create("20s", "FOREVER", "--subagent", "--max-cost", dollars(perRun)),
+		w.create("5s", "FOREVER", "--subagent", "--max-cost", dollars(perRun), "--total-cost", dollars(perLife)),
+	}
+	w.ours = []string{w.chat, w.agents[1]}
+	for i := range 30 {
+		command := witness + map[int]string{0: "; (setsid sleep 600 &); sleep 0.4", 1: "; sleep 1.5"}[i%5]
+		if id := w.create(map[bool]string{false: "1s", true: "* * * * *"}[i == 29], "v0", "--exec", command); i < 8 {
+			w.ours = append(w.ours, id)
+		}
+	}
+	w.create("2s", "v0", "--flow", "f.loop")
+	return w
+}
+
+func (w *world) tool(name string) string {
+	path, err := pitest.Tool("../..", name)
+	if err != nil && os.Getenv("CI") != "" {
+		w.t.Fatal(err)
+	} else if err != nil {
+		w.t.Skip("skipped: ", err)
+	}
+	return path
+}
+
+func (w *world) create(args ...string) string {
+	var l loop.Loop
+	check(json.Unmarshal([]byte(must(w.CLI(append([]string{"create", "--json", "--expires", "never"}, args...)...))), &l))
+	if w.all = append(w.all, l.ID); l.Prompt == "v0" {
+		w.expected[l.ID] = []string{l.Prompt}
+	}
+	return l.ID
+}
+
+func (w *world) loops() (list []loop.Loop) {
+	check(json.Unmarshal([]byte(must(w.CLI("list", "--json"))), &list))
+	return list
+}
+
+func (w *world) locked(do func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	do()
+}
+
+func (w *world) witnessed() []string {
+	data, _ := os.ReadFile(w.dir + "/witness")
+	return strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' })
+}
+
+// A process is one that carries this world's mark, so it was started by the suite or by what the suite started.
+type process struct {
+	pid, parent int
+	command     string
+}
+
+func (w *world) processes() (list []process) {
+	for _, dir := range must(filepath.Glob("/proc/[0-9]*")) {
+		if env, _ := os.ReadFile(dir + "/environ"); !strings.Contains(string(env), "WITNESS="+w.dir+"/") {
+			continue
+		}
+		command, _ := os.ReadFile(dir + "/cmdline")
+		status, _ := os.ReadFile(dir + "/status")
+		_, parent, _ := strings.Cut(string(status), "PPid:")
+		p := process{command: strings.TrimSpace(strings.ReplaceAll(string(command), "\x00", " "))}
+		if _, err := fmt.Sscan(filepath.Base(dir)+" "+parent, &p.pid, &p.parent); err == nil {
+			list = append(list, p)
+		}
+	}
+	return list
+}
