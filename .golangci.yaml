@@ -111,7 +111,7 @@ linters:
           files: ["**/internal/cluster/**", "!$test"]
           deny: [*extension, *pibridge, *cli, *dashboard]
         temporal-stays-out-of-pi-loop:
-          files: ["$all", "!**/internal/cluster/**", "!**/internal/cli/clustercmd/**", "!**/cmd/pi-loop-temporal/**", "!**/e2e/cluster/**", "!**/bench/**"]
+          files: ["$all", "!**/internal/cluster/**", "!**/internal/cli/clustercmd/**", "!**/cmd/pi-loop-temporal/**", "!**/e2e/cluster/**", "!**/bench/**", "!**/api/**"]
           deny:
             - { pkg: go.temporal.io, desc: only pi-loop-temporal links the SDK }
             - { pkg: github.com/pi-loop/pi-loop/internal/cluster, desc: it links Temporal's SDK }
