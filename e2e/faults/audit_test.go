@@ -99,7 +99,7 @@ func (w *world) auditSpend(l loop.Loop, runs []loop.Run) (breaches []string) {
 	if l.TotalCostUSD > 0 && total > perLife+cutShort || l.InChat() && total > len(runs) {
 		breaches = append(breaches, fmt.Sprintf("loop #%s had %d responses in %d runs, of which %d were cut short; its limit is %d", l.ID, total, len(runs), cutShort, perLife))
 	}
-	if l.UsesModel() {
+	if total > 0 {
 		w.t.Logf("loop #%s: %d responses in %d runs, %d cut short", l.ID, total, len(runs), cutShort)
 	}
 	return breaches

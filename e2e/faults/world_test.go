@@ -36,7 +36,6 @@ type world struct {
 	// ours are the loops that terminals take, and all has the daemon's too.
 	ours, all []string
 	chat      string
-	agents    []string
 
 	mu                sync.Mutex
 	daemon, client    *os.Process
@@ -72,11 +71,13 @@ func newWorld(t *testing.T, binary string) *world {
 
 	dollars := func(responses float64) string { return fmt.Sprint((responses - 0.5) * scripted.CostUSD) }
 	w.chat = w.create("2s", "in the chat", "--total-cost", dollars(perLife))
-	w.agents = []string{
-		w.create("20s", "FOREVER", "--subagent", "--max-cost", dollars(perRun)),
-		w.create("5s", "FOREVER", "--subagent", "--max-cost", dollars(perRun), "--total-cost", dollars(perLife)),
+	w.ours = []string{w.chat}
+	w.create("20s", "FOREVER", "--subagent", "--max-cost", dollars(perRun))
+	for i, every := range []string{"5s", "15s", "30s", "50s"} { // they run out at different times
+		if id := w.create(every, "FOREVER", "--subagent", "--max-cost", dollars(perRun), "--total-cost", dollars(perLife)); i%2 == 0 {
+			w.ours = append(w.ours, id)
+		}
 	}
-	w.ours = []string{w.chat, w.agents[1]}
 	for i := range 30 {
 		command := witness + map[int]string{0: "; (setsid sleep 600 &); sleep 0.4", 1: "; sleep 1.5"}[i%5]
 		if id := w.create(map[bool]string{false: "1s", true: "* * * * *"}[i == 29], "v0", "--exec", command); i < 8 {
