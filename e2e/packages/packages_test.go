@@ -143,12 +143,21 @@ func TestFromTheArchiveAndUpgraded(t *testing.T) {
 func TestFromTheNpmTarball(t *testing.T) {
 	withEachPi(t, func(u user) {
 		tarball := filepath.Join(dist, "1.0.0", "pi-loop-1.0.0.tgz")
-		u.sh("pi install 'npm:pi-loop@file:" + tarball + "'")
+		u.sh("npm install --global '" + tarball + `'; pi install "$(npm root --global)/pi-loop"`)
 		u.seesAFire(u.open(), "packaged")
-		u.sh("npm install --global '"+tarball+"'; pi-loop list; pi-loop doctor", "packaged/loop.", "pi package")
+		u.sh("pi-loop list; pi-loop doctor", "packaged/loop.", "pi package")
 		u.sh("pi-loop install") // with both, one of them attaches
 		u.seesAFire(u.open(), "with both")
+		u.sh(`pi-loop uninstall; pi remove "$(npm root --global)/pi-loop"; pi list`, "No packages")
 	})
+}
+
+// pi 0.73 takes a tarball's path for a version, which what it has installed never matches.
+func TestFromTheNpmTarballByPiAlone(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, pitest.Versions[len(pitest.Versions)-1])
+	u.sh("pi install 'npm:pi-loop@file:" + filepath.Join(dist, "1.0.0", "pi-loop-1.0.0.tgz") + "'")
+	u.seesAFire(u.open(), "packaged")
 }
 
 func TestFromAClone(t *testing.T) {
