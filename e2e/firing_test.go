@@ -22,7 +22,7 @@ func TestAnIntervalLoopFiresAndIsRecorded(t *testing.T) {
 			t.Error("a session with no loops made files")
 		}
 
-		contains(t, c.do("/loop --max-fires=2 1s check the deploy"), "Loop #1 created: check the deploy", "every 1 second", "Next fire: ", "Expires: after 2 fires")
+		contains(t, c.do("/loop --max-fires=2 1s check the deploy"), "Loop #1 created: check the deploy", "every second", "Next fire: ", "Expires: after 2 fires")
 		c.widget("→ firing (")
 		c.notice("is completed")
 		contains(t, c.notice("heard loop:fire"), `"loopId":"1"`, `"prompt":"check the deploy"`, `"trigger":{"type":"interval"`)

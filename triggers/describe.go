@@ -3,6 +3,7 @@ package triggers
 import (
 	"fmt"
 	"math/bits"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -72,6 +73,8 @@ func Describe(t loop.Trigger) string {
 			zone = "local time"
 		}
 		parts = append(parts, fmt.Sprintf("%s, %s (%s)", s.cron.describe(), zone, recurring(t)))
+	case slices.Contains([]time.Duration{time.Second, time.Minute, time.Hour, 24 * time.Hour}, s.every):
+		parts = append(parts, "every "+strings.TrimPrefix(spell(s.every), "1 "))
 	case s.every > 0:
 		parts = append(parts, "every "+spell(s.every))
 	}

@@ -110,6 +110,7 @@ func TestCut(t *testing.T) {
 func TestDescribe(t *testing.T) {
 	for typed, want := range map[string]string{
 		"90m":                "every 1 hour 30 minutes",
+		"24h":                "every day",
 		"weekdays at 09:30":  "at 09:30 on Monday to Friday, UTC (30 9 * * 1-5)",
 		"@daily":             "at 00:00 every day, UTC (0 0 * * *)",
 		"*/15 * * * *":       "every 15 minutes by the clock, UTC (*/15 * * * *)",
