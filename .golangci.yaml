@@ -10,10 +10,16 @@ formatters:
       local-prefixes: [github.com/pi-loop/pi-loop]
 
 linters:
-  enable: [bodyclose, depguard, durationcheck, errorlint, gocritic, nolintlint, revive, unconvert, unparam, usestdlibvars]
+  enable: [bodyclose, depguard, durationcheck, errorlint, forbidigo, gocritic, nolintlint, revive, unconvert, unparam, usestdlibvars]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - { linters: [forbidigo], path: '_test\.go$|^(e2e|bench|examples|internal/(proc|dist))/' }
   settings:
+    forbidigo:
+      forbid:
+        - { pattern: '^exec\.Command', msg: children start through internal/proc }
+        - { pattern: '^os\.(WriteFile|Create)$', msg: files are written through internal/jsonfile }
     staticcheck:
       # Errors here are sentences for users, and some end in a question.
       checks: [all, -ST1005]

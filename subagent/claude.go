@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pi-loop/pi-loop/internal/jsonfile"
 	"github.com/pi-loop/pi-loop/loop"
 )
 
@@ -40,7 +41,7 @@ func (claude) Run(ctx context.Context, job Job) Result {
 	if job.System != "" {
 		path, err := filepath.Abs(filepath.Join(job.Folder, ".system"))
 		defer os.Remove(path)
-		if err = cmp.Or(err, os.WriteFile(path, []byte(job.System), 0o600)); err != nil {
+		if err = cmp.Or(err, jsonfile.WriteSpare(path, []byte(job.System))); err != nil {
 			return refuse(fmt.Errorf("cannot write the system prompt: %w", err))
 		}
 		args = append(args, "--append-system-prompt-file", path)

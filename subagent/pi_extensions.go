@@ -52,7 +52,7 @@ type piTool struct {
 func writeExtras(path string, extras piExtras) (extension string, err error) {
 	data, err := json.Marshal(extras)
 	if err == nil {
-		err = os.WriteFile(path, data, 0o600)
+		err = jsonfile.WriteSpare(path, data)
 	}
 	if err != nil {
 		return "", err

@@ -62,7 +62,8 @@ func (w *world) auditHistory(l loop.Loop, runs []loop.Run) (breaches []string) {
 	for i, run := range runs {
 		if run.IterID != i+1 || run.Status == loop.Running {
 			return append(breaches, fmt.Sprintf("record %d of loop #%s is %+v", i+1, l.ID, run))
-		} else if run.Cause != loop.BySchedule {
+		}
+		if run.Cause != loop.BySchedule {
 			continue
 		} else if run.ScheduledAt.Before(last.ScheduledAt) {
 			stepsBack--

@@ -173,7 +173,7 @@ func (r *run) concludeFlow(kept flows.Run, folder string, ended *workflow.Result
 		_ = jsonfile.Rewrite(filepath.Join(folder, FlowLog), nil, nil, ended) // the journal has it all
 	}
 	path := filepath.Join(folder, "result.md")
-	saveErr := os.WriteFile(path, []byte(result.Answer+"\n"), 0o600)
+	saveErr := jsonfile.WriteSpare(path, []byte(result.Answer+"\n"))
 	worktrees, _ := loopfile.Worktrees(kept.Folder()) // the run has failed for that already
 	r.Meter.Amend(func(run *loop.Run) {
 		if saveErr == nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"github.com/pi-loop/pi-loop/internal/engine"
+	"github.com/pi-loop/pi-loop/internal/jsonfile"
 	"github.com/pi-loop/pi-loop/internal/proc"
 	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/internal/trust"
@@ -78,7 +78,7 @@ func (r *run) prepare(ctx context.Context) (runner subagent.Runner, err error) {
 	if runner = subagent.Program(proc.Shell(l.Exec)); l.InSubAgent() {
 		name = cmp.Or(l.SubAgent.Runner, "pi")
 		if runner, err = r.prepareAgent(ctx); err == nil {
-			err = os.WriteFile(filepath.Join(r.job.Folder, "prompt.txt"), []byte(r.job.Prompt), 0o600)
+			err = jsonfile.WriteSpare(filepath.Join(r.job.Folder, "prompt.txt"), []byte(r.job.Prompt))
 		}
 	}
 	return runner, errors.Join(err, r.Meter.Note(func(run *loop.Run) {
@@ -158,7 +158,7 @@ func (r *run) use(u loop.Usage) bool {
 // conclude saves the answer, and gives the run its status.
 func (r *run) conclude(ctx context.Context, ended subagent.Result) engine.Result {
 	path, err := filepath.Join(r.job.Folder, "result.md"), ended.Err
-	saveErr := os.WriteFile(path, []byte(ended.Answer+"\n"), 0o600)
+	saveErr := jsonfile.WriteSpare(path, []byte(ended.Answer+"\n"))
 	r.Meter.Amend(func(run *loop.Run) {
 		run.ExitCode = &ended.ExitCode
 		if signal, ok := map[int]string{128 + 9: "SIGKILL", 128 + 15: "SIGTERM"}[ended.ExitCode]; ok {

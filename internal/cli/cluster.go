@@ -32,7 +32,7 @@ func (a *app) cluster() *cobra.Command {
 				return fmt.Errorf("cannot run %s: %w", path, syscall.Exec(path, append([]string{path}, args...), os.Environ()))
 			}
 			signal.Notify(make(chan os.Signal, 1), os.Interrupt) // the console tells the child too
-			child := exec.Command(path, args...)
+			child := exec.Command(path, args...)                 //nolint:forbidigo // it has the terminal
 			child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
 			err = child.Run()
 			if exit, ok := errors.AsType[*exec.ExitError](err); ok {

@@ -69,7 +69,7 @@ func openBrowser(address string) {
 	if opener == nil {
 		opener = []string{"xdg-open"}
 	}
-	cmd := exec.Command(opener[0], append(opener[1:], address)...)
+	cmd := exec.Command(opener[0], append(opener[1:], address)...) //nolint:forbidigo // the browser must outlive this process
 	cmd.SysProcAttr = proc.Detached()
 	go func() {
 		if err := cmd.Run(); err != nil {

@@ -99,7 +99,7 @@ func (r Role) Start(log string, args ...string) (_ Status, started bool, err err
 		return Status{}, false, err
 	}
 	defer out.Close()
-	cmd := exec.Command(self, args...)
+	cmd := exec.Command(self, args...) //nolint:forbidigo // it must outlive this process
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = out, out, proc.Detached()
 	if err := cmd.Start(); err != nil {
 		return Status{}, false, err

@@ -16,6 +16,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pi-loop/pi-loop/internal/jsonfile"
 	"github.com/pi-loop/pi-loop/loop"
 )
 
@@ -120,7 +121,7 @@ func Allow(project string, list []Item) error {
 	for _, i := range list {
 		path, err := i.path(project)
 		if err == nil {
-			err = errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, nil, 0o600))
+			err = errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), jsonfile.Write(path, nil))
 		}
 		if err != nil {
 			return fmt.Errorf("cannot save the approval: %w; check your configuration folder", err)

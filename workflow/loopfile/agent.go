@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pi-loop/pi-loop/internal/jsonfile"
 	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/loop"
 	"github.com/pi-loop/pi-loop/subagent"
@@ -129,7 +130,7 @@ func (c call) job(ctx context.Context, s *workflow.Scope, a agentArgs, prompt st
 	notes, err := showPage(ctx, s.Session(), a.screenshot, &job)
 	// The first line is ours, so that no agent takes the first word of a prompt for a command.
 	job.Prompt = fmt.Sprintf("[pi-loop] Step %s of a workflow. Nobody is there to answer questions.%s\n%s", c.step.name, notes, prompt)
-	return job, cmp.Or(err, os.WriteFile(filepath.Join(job.Folder, "prompt.txt"), []byte(job.Prompt), 0o600))
+	return job, cmp.Or(err, jsonfile.WriteSpare(filepath.Join(job.Folder, "prompt.txt"), []byte(job.Prompt)))
 }
 
 // showPage gives a job the session's tools and picture, and returns what to tell the agent of its servers.
@@ -152,7 +153,7 @@ func showPage(ctx context.Context, session workflow.Session, screenshot bool, jo
 	}
 	picture, err := session.Screenshot(ctx)
 	if path := filepath.Join(job.Folder, "page.jpg"); len(picture) > 0 {
-		return notes + " A screenshot of the page is in " + path + ".", os.WriteFile(path, picture, 0o600)
+		return notes + " A screenshot of the page is in " + path + ".", jsonfile.WriteSpare(path, picture)
 	}
 	return notes, err
 }
