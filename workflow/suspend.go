@@ -102,7 +102,7 @@ func Deliver(journal, key string, payload any) error {
 		case first != nil && bytes.Equal(first.Result.JSON, value.JSON) && bytes.Equal(first.Result.Bytes, value.Bytes):
 			return nil, j.file.Sync() // its sender may have died between the write and the sync
 		case first != nil:
-			return nil, fmt.Errorf("%q already has another delivery, which stands; check the key", key)
+			return nil, fmt.Errorf("%q already has another delivery, and the first one stands", key)
 		case j.end != nil && Status(j.end.Status) == Completed:
 			return nil, fmt.Errorf("the run in %s has completed and waits for nothing; check the path", journal)
 		}

@@ -66,14 +66,19 @@ func TestAServerRestartRepeatsNoSlot(t *testing.T) {
 	ticking := r.push(r.create("2s", "--exec", `echo $PI_LOOP_ITER >> "$OUT/runs"`))
 	patient := r.push(r.create("1d", "--exec", `echo >> "$OUT/began"; until [ -e "$OUT/go" ]; do sleep 0.2; done`))
 	hasty := r.push(r.create("1d", "--exec", hangs), quickly)
+	brief := r.push(r.create("1d", "--exec", `echo >> "$OUT/began"; until [ -e "$OUT/down" ]; do sleep 0.2; done; echo whole`), quickly)
+	r.cli("cluster", "fire", brief)
 	r.cli("cluster", "fire", patient)
 	r.cli("cluster", "fire", hasty)
-	r.lines("began", 1)
+	r.lines("began", 2)
 	r.lines("runs", 2)
 	child := r.lines("pids", 1)[0]
 
 	r.server.Kill()
-	r.must(pitest.Poll(func() bool { return !alive(child) })) // its worker is cut off
+	down := time.Now()
+	r.write(r.out, "down", "")
+	// Its worker is cut off, and then the server's time for both quick loops is up.
+	r.must(pitest.Poll(func() bool { return !alive(child) && time.Since(down) > 10*time.Second }))
 	before := len(r.lines("runs", 2))
 	r.must(r.server.Start())
 	r.lines("runs", before+2)
@@ -84,7 +89,11 @@ func TestAServerRestartRepeatsNoSlot(t *testing.T) {
 	if run := r.ended(hasty, 1); run.Status != loop.Orphaned {
 		t.Errorf("the run that could not is %+v", run)
 	}
-	if listed := decoded[[]shown](r, "cluster", "list"); len(listed) != 3 {
+	r.until("the outcome of the run that ended with the server down", func() bool {
+		run := r.ended(brief, 1)
+		return run.Status == loop.Succeeded && run.Preview == "whole"
+	})
+	if listed := decoded[[]shown](r, "cluster", "list"); len(listed) != 4 {
 		t.Errorf("the loops are %+v", listed)
 	}
 

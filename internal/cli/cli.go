@@ -21,6 +21,7 @@ import (
 	"github.com/pi-loop/pi-loop/internal/ops"
 	"github.com/pi-loop/pi-loop/internal/store"
 	"github.com/pi-loop/pi-loop/internal/telemetry"
+	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/settings"
 )
 
@@ -136,9 +137,19 @@ func takes(n int) cobra.PositionalArgs {
 	}
 }
 
+// onlySubcommands refuses a word that is none of them.
+func onlySubcommands(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	cmd.SuggestionsMinimumDistance = 2
+	near := append(cmd.SuggestionsFor(args[0]), "")[0]
+	return errors.New(strings.TrimSuffix(fmt.Sprintf("unknown command %s for %q; %s", text.Quote(args[0]), cmd.CommandPath(), text.DidYouMean(near)), "; "))
+}
+
 // group makes a command that does what its first subcommand does.
 func group(name, short string, subcommands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: subcommands[0].RunE}
+	cmd := &cobra.Command{Use: name, Short: short, Args: onlySubcommands, RunE: subcommands[0].RunE}
 	cmd.AddCommand(subcommands...)
 	return cmd
 }

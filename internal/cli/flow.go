@@ -26,7 +26,7 @@ func newVerdict(problems, warnings []loopfile.Problem) verdict {
 
 func (a *app) flow() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "flow", Short: "Run, check and resume .loop workflow files", Args: cobra.NoArgs,
+		Use: "flow", Short: "Run, check and resume .loop workflow files", Args: onlySubcommands,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(

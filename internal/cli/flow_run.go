@@ -6,9 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -47,11 +50,18 @@ func (a *app) flowRun() *cobra.Command {
 		if err := cmp.Or(err1, err2, err3, err4); err != nil {
 			return err
 		}
+		d := file.Describe()
+		known := slices.AppendSeq(d.ReferencedVars, maps.Keys(d.Inputs))
+		for name := range vars {
+			if near := text.Nearest(name, known); near != "" && !slices.Contains(known, name) {
+				say(fmt.Sprintf("warning: %s has no variable %s; %s", text.Line(args[0]), text.Quote(name), text.DidYouMean(near)))
+			}
+		}
 		host, err := byHand(dir, file)
 		if err = cmp.Or(file.Check(flows.Vars(vars)), err); err != nil {
 			return err
 		}
-		run, err := flows.Begin(dir, file.Describe().Name, flows.Run{File: path, Vars: vars})
+		run, err := flows.Begin(dir, d.Name, flows.Run{File: path, Vars: vars})
 		if err != nil {
 			return err
 		}
@@ -127,7 +137,11 @@ func (a *app) conclude(log runLog) error {
 		}
 		outcome = fmt.Errorf("run %s %w. To approve (or, with false at the end, decline) and go on:%s\n  pi-loop flow resume %[1]s", log.Run, errSuspended, how)
 	default:
-		outcome = fmt.Errorf("run %s: %s: %s\n`pi-loop flow resume %[1]s` goes on after its last finished step", log.Run, log.Status, text.Clip(log.Error, 4000))
+		advice := fmt.Sprintf("\n`pi-loop flow resume %s` goes on after its last finished step, if the file stays as it is", log.Run)
+		if strings.Contains(log.Error, loopfile.ErrDeclined.Error()) {
+			advice = ""
+		}
+		outcome = fmt.Errorf("run %s: %s: %s%s", log.Run, log.Status, text.Clip(log.Error, 4000), advice)
 	}
 	return cmp.Or(a.print(log, lines...), outcome)
 }

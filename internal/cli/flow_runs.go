@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/pi-loop/pi-loop/internal/flows"
 	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/workflow"
+	"github.com/pi-loop/pi-loop/workflow/loopfile"
 )
 
 func (a *app) flowRuns() *cobra.Command {
@@ -32,9 +32,17 @@ func runsLine(r flows.Listed) string {
 	for _, wait := range r.Waits {
 		parts = append(parts, fmt.Sprintf("%s asks: %s", wait.Key, text.Brief(wait.Message, 120)))
 	}
-	if r.Status == workflow.Suspended && len(r.Waits) == 0 {
+	if r.Status != workflow.Suspended {
+		return joined(parts)
+	} else if file, err := loopfile.Load(r.File); err != nil || file.Digest() != r.Identity {
+		parts = append(parts, "its file has changed, so it cannot go on")
+	} else if len(r.Waits) == 0 {
 		parts = append(parts, "answered, and ready to resume")
 	}
+	return joined(parts)
+}
+
+func joined(parts []string) string {
 	return text.Line(strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), " · "))
 }
 
@@ -51,44 +59,4 @@ func (a *app) onRun(use, short string, args cobra.PositionalArgs, do func(cmd *c
 		}
 		return do(cmd, dir, run, args[1:])
 	}}
-}
-
-func (a *app) flowDeliver() *cobra.Command {
-	twoOrThree := func(cmd *cobra.Command, args []string) error { return takes(min(max(len(args), 2), 3))(cmd, args) }
-	return a.onRun("deliver RUN KEY [JSON]", "Answer a run's wait: true, the default, approves and false declines", twoOrThree, func(_ *cobra.Command, _ string, run flows.Run, args []string) error {
-		key, payload := args[0], json.RawMessage(append(args, "true")[1])
-		if !json.Valid(payload) {
-			return fmt.Errorf(`%s is not JSON; write true, false, '"some text"' or an object`, text.Quote(string(payload)))
-		}
-		sum, err := run.Inspect()
-		if err != nil {
-			return err
-		}
-		var waiting []string
-		for _, wait := range sum.Waits {
-			waiting = append(waiting, wait.Key)
-		}
-		early := !slices.Contains(waiting, key)
-		if file, err := loadFlow(run.File); err == nil && early && !file.Awaits(key) {
-			return fmt.Errorf("run %s has no approve step with the key %s; %s", run.ID, text.Quote(key), orListed(key, waiting))
-		} else if err := run.Deliver(key, payload); err != nil {
-			return err
-		}
-		line := fmt.Sprintf("Delivered. `pi-loop flow resume %s` goes on with the run.", run.ID)
-		if _, v, found := a.ownerOf(run); found && v.Attended() && v.Parked.FlowRun == run.ID {
-			line = fmt.Sprintf("Delivered. Loop #%s goes on with the run.", v.ID)
-		} else if sum.Status == workflow.Running {
-			line = "Delivered. The run takes it when it comes to that step."
-		}
-		return a.print(object{"run": run.ID, "key": key, "delivered": true}, line)
-	})
-}
-
-func orListed(key string, waiting []string) string {
-	if near := text.Nearest(key, waiting); near != "" {
-		return text.DidYouMean(near)
-	} else if len(waiting) > 0 {
-		return "it waits for " + strings.Join(waiting, ", ")
-	}
-	return "it waits for nothing"
 }

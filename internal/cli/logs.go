@@ -85,7 +85,7 @@ func (a *app) showRun(s *ops.Service, r *ops.Record, follow bool) (err error) {
 		}
 	}
 	if len(r.Files) == 0 && r.Status != loop.Skipped {
-		say("this run has no files: it was a tick or ran in the chat, did not get past a gate, or is older than the last 50")
+		say("this run has no files: it was a tick, ran in the chat or on a cluster, did not get past a gate, or is older than the last 50")
 	}
 	a.step(subagent.Step{Kind: "run", Text: ops.RunLine(r.Run)})
 	return nil

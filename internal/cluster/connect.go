@@ -83,7 +83,11 @@ func Dial(ctx context.Context, s Settings, sdkLog slog.Handler) (*Client, error)
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	if c.temporal, err = client.DialContext(ctx, options); err != nil {
-		return nil, fmt.Errorf("cannot reach Temporal at %s: %w; start the server, or name another with --address or TEMPORAL_ADDRESS", c.address, err)
+		fix := "start the server, or name another with --address or TEMPORAL_ADDRESS"
+		if strings.Contains(err.Error(), "handshake") {
+			fix = "check the --tls- flags, or for a server without TLS give --tls=false"
+		}
+		return nil, fmt.Errorf("cannot reach Temporal at %s: %w; %s", c.address, err, fix)
 	}
 	if _, err = c.temporal.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: c.namespace}); err != nil {
 		c.Close()

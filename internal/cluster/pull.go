@@ -11,13 +11,14 @@ import (
 	"github.com/pi-loop/pi-loop/internal/cluster/durable"
 	"github.com/pi-loop/pi-loop/internal/ops"
 	"github.com/pi-loop/pi-loop/loop"
+	"github.com/pi-loop/pi-loop/triggers"
 )
 
 // Pull moves a loop from the cluster into a store, or finishes a pull or undoes a push that was interrupted, and
-// returns its id in the store. waiting is called if a run has to end first.
+// returns its id in the store. It tells say of a wait, and of a change in the loop's times.
 //
 // The workflow gives the loop up to one taker, and then starts no run, but keeps the state until the store has it.
-func (c *Client) Pull(ctx context.Context, s *ops.Service, id string, waiting func()) (localID string, err error) {
+func (c *Client) Pull(ctx context.Context, s *ops.Service, id string, say func(string)) (localID string, err error) {
 	l, stored := s.Away(id)
 	if !stored {
 		l, err = c.expect(ctx, s, id)
@@ -34,7 +35,10 @@ func (c *Client) Pull(ctx context.Context, s *ops.Service, id string, waiting fu
 	if l, err = s.ChangeAway(id, func(l *loop.Loop) { l.Away.Taker = cmp.Or(l.Away.Taker, taker) }); err != nil {
 		return "", err
 	}
-	state, err := c.release(ctx, s, l, waiting)
+	state, err := c.release(ctx, s, l, say)
+	if zone := state.Kept.Loop.Trigger.TZ; zone != "" && l.Trigger.TZ == "" && !keepsLocalTime(triggers.Zone(state.Kept.Loop.Trigger)) {
+		say(fmt.Sprintf("warning: the cluster read its times in %s, and here they are local; `pi-loop edit %s --tz %[1]s` keeps them", zone, l.ID))
+	}
 	if err == nil {
 		err = s.Return(id, state.Kept, state.Baseline, state.History)
 	}
@@ -85,13 +89,13 @@ func (c *Client) forestall(ctx context.Context, s *ops.Service, l loop.Loop) err
 }
 
 // release returns a loop's last state on the cluster.
-func (c *Client) release(ctx context.Context, s *ops.Service, l loop.Loop, waiting func()) (durable.State, error) {
+func (c *Client) release(ctx context.Context, s *ops.Service, l loop.Loop, say func(string)) (durable.State, error) {
 	if err := c.forestall(ctx, s, l); err != nil {
 		return durable.State{}, err
 	}
 	theirs, err := c.Order(ctx, l.Away.ID, durable.Order{Verb: durable.Release, Taker: l.Away.Taker})
 	if theirs.Kept.Loop.Running() {
-		waiting()
+		say(fmt.Sprintf("waiting for the run in progress to end; `pi-loop cluster cancel %s` stops it", l.Away.ID))
 	}
 	for err == nil && theirs.Kept.Loop.Running() {
 		select {

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/worker"
@@ -133,7 +134,23 @@ func (r *runner) turn(task context.Context) (engine.Outcome, error) {
 	if held.until(); err != nil || ctx.Err() != nil || !grant.Kept.Loop.Running() {
 		return notStarted, nil // which undoes the claim, if it was made
 	}
-	return r.carry(held, strings.TrimPrefix(info.WorkflowExecution.ID, idPrefix), grant), nil
+	r.report(info, r.carry(held, strings.TrimPrefix(info.WorkflowExecution.ID, idPrefix), grant))
+	return engine.Outcome{}, activity.ErrResultPending
+}
+
+// report holds on to an outcome until the server has it, or the worker stops. The SDK would give up within a minute,
+// and would drop one that comes after the heartbeat timeout.
+func (r *runner) report(info activity.Info, o engine.Outcome) {
+	for {
+		ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
+		err := r.client.temporal.CompleteActivity(ctx, info.TaskToken, o, nil)
+		if is[*serviceerror.NotFound](err) && !o.NotStarted {
+			err = r.client.temporal.SignalWorkflow(ctx, info.WorkflowExecution.ID, "", durable.LateSignal, o)
+		}
+		if cancel(); err == nil || is[*serviceerror.NotFound](err) || pause(r.life) != nil {
+			return
+		}
+	}
 }
 
 func (r *runner) carry(held *lease, id string, grant durable.Grant) engine.Outcome {

@@ -42,6 +42,10 @@ type Outcome struct {
 	Baseline gate.Baseline `json:"baseline,omitzero"`
 }
 
+func (o Outcome) result() *Result {
+	return &Result{Status: o.Status, Answer: o.Answer, Error: o.Error, done: o.Done}
+}
+
 // An Errand is the claimed run of a [Kept] loop, in a process other than its keeper's. Every field is required.
 type Errand struct {
 	Kept     Kept

@@ -184,8 +184,7 @@ func (k *Kept) Finish(o Outcome, now time.Time) {
 		k.Loop, k.FiredAt, k.Asked = c.undo(k.Loop), k.Taken.FiredAt, cmp.Or(k.Asked, k.Taken.Asked)
 	} else {
 		k.Note(o.Progress)
-		c.result = &Result{Status: o.Status, Answer: o.Answer, Error: o.Error, done: o.Done}
-		c.acted, c.finishedAt = o.Acted, c.Run.StartedAt.Add(o.Took)
+		c.result, c.acted, c.finishedAt = o.result(), o.Acted, c.Run.StartedAt.Add(o.Took)
 		l, _ := c.conclude(k.Loop, k.Loop.ActiveRun)
 		k.put(l)
 	}
@@ -197,6 +196,27 @@ func (k *Kept) Orphan(p Progress, now time.Time) {
 	k.Note(p)
 	k.put(finish(k.Loop, Orphan(k.Loop.ActiveRun), now))
 	k.close(now)
+}
+
+// Correct replaces an orphan's record, whose outcome has come after all, and counts what was not heard of its spend.
+// Only if no other run has begun since does the outcome also act on the loop.
+func (k *Kept) Correct(orphan loop.Run, o Outcome) {
+	c := &claim{result: o.result(), acted: true, finishedAt: orphan.StartedAt.Add(o.Took)}
+	l, _ := c.conclude(k.Loop, o.Run)
+	if k.Records = append(slices.Clip(k.Records), l.LastRun); orphan.IterID == k.Loop.IterCount {
+		k.Loop = l
+	} else if orphan.IterID == k.Loop.LastRun.IterID {
+		k.Loop.LastRun = l.LastRun
+	}
+	unheard := ledger.Spend{Tokens: o.Run.Tokens.Total - orphan.Tokens.Total}
+	if unheard.Tokens <= 0 {
+		return
+	} else if o.Run.CostUSD == nil {
+		unheard.UnpricedTokens = unheard.Tokens
+	} else {
+		unheard.KnownUSD = *o.Run.CostUSD - *cmp.Or(orphan.CostUSD, new(0.0))
+	}
+	k.Note(Progress{Spend: Days{k.Date(c.finishedAt): unheard}})
 }
 
 // close drops a fire by hand that the run has left no budget for.

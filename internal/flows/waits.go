@@ -10,13 +10,19 @@ import (
 	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/loop"
 	"github.com/pi-loop/pi-loop/workflow"
+	"github.com/pi-loop/pi-loop/workflow/loopfile"
 )
 
 // maxQuestion bounds what the store repeats of a wait's message. The journal has all of it.
 const maxQuestion = 1000
 
-// Deliver answers one of the run's waits, which it need not have reached yet.
+// Deliver answers one of the run's waits, which it need not have reached yet. It refuses if the run could not go on.
 func (r Run) Deliver(key string, payload json.RawMessage) error {
+	if file, err := loopfile.Load(r.File); err == nil && r.Free() == nil {
+		if err := r.Matches(file); err != nil {
+			return err
+		}
+	}
 	return workflow.Deliver(r.journal(), key, payload)
 }
 

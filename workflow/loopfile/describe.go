@@ -80,37 +80,6 @@ func (f *File) Describe() Description {
 	return d
 }
 
-func (f *File) unsupplied() []string {
-	entry, supplied := f.docs[0], map[string]bool{}
-	declare := func(vars []pair) {
-		for _, p := range vars {
-			supplied[p.key] = true
-		}
-	}
-	declare(entry.vars)
-	for _, doc := range f.docs { // a child file writes to the same state
-		walk(doc.steps, func(s *step) {
-			supplied[s.name] = true
-			if set, ok := s.args.(setArgs); ok {
-				supplied[set.key] = true
-			}
-		})
-	}
-	used := append([]string{}, references(string(entry.browserProfile))...)
-	walk(entry.steps, func(s *step) {
-		used = append(used, s.refs...)
-		switch a := s.args.(type) {
-		case eachArgs:
-			supplied[a.as], supplied["_index"], supplied["_total"] = true, true, true
-		case subloopArgs:
-			declare(a.vars)
-		}
-	})
-	used = slices.DeleteFunc(used, func(name string) bool { return supplied[name] })
-	slices.Sort(used)
-	return slices.Compact(used)
-}
-
 func (doc *document) has(action string) (found bool) {
 	walk(doc.steps, func(s *step) { found = found || s.action == action })
 	return found

@@ -45,14 +45,19 @@ func (f *fields) require(owner string, keys ...string) string {
 	return keys[0]
 }
 
+// foreignKeys come from other formats, and whoever writes one relies on it to hold a step back.
+var foreignKeys = map[string]string{
+	"if": "the step always runs; put it in an each over text that may be empty", "cwd": "write workdir", "allowedTools": "write tools",
+}
+
 // warnOfSlips is called once every key that means something has been asked for.
 func (f *fields) warnOfSlips() {
 	for _, p := range f.pairs {
 		if slices.Contains(f.asked, p.key) || len(f.warnings) == maxFindings {
 			continue
 		}
-		if near := nearest(p.key, f.asked, 2); near != "" {
-			f.warn(p.line, "the key %s is ignored; %s", text.Quote(p.key), text.DidYouMean(near))
+		if advice := cmp.Or(text.DidYouMean(nearest(p.key, f.asked, 2)), foreignKeys[p.key]); advice != "" {
+			f.warn(p.line, "the key %s is ignored; %s", text.Quote(p.key), advice)
 		}
 	}
 }

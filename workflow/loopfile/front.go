@@ -2,6 +2,7 @@ package loopfile
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/workflow"
@@ -49,7 +50,13 @@ func (f *fields) notify() *workflow.NotifyOptions {
 }
 
 func (f *fields) worker() worker {
-	return worker{model: f.string("model"), workdir: f.template("workdir"), tools: f.strings("tools"), mcp: f.servers()}
+	w := worker{model: f.string("model"), workdir: f.template("workdir"), tools: f.strings("tools"), mcp: f.servers()}
+	for _, tool := range w.tools[:min(len(w.tools), maxFindings)] {
+		if near := text.Nearest(tool, strictTools); near != "" && !strings.EqualFold(near, tool) {
+			f.warn(f.get("tools").line, "no agent has the tool %s; %s", text.Quote(tool), text.DidYouMean(near))
+		}
+	}
+	return w
 }
 
 func (f *fields) servers() []server {

@@ -55,6 +55,7 @@ func (l *loader) file(path string) (*File, error) {
 	if len(l.problems) > 0 {
 		return nil, &Error{Problems: l.problems.sorted(l.docs), Warnings: l.warnings.sorted(l.docs)}
 	}
+	l.warnOfChildren()
 	return &File{docs: l.docs, warnings: l.warnings.sorted(l.docs)}, nil
 }
 

@@ -85,6 +85,28 @@ func TestWarnings(t *testing.T) {
 	match(t, mustLoad(t, "a.loop").Warnings(), ":4: …did you mean worktree?", `:8: "#12" is a comment`, ":9: …did you mean retries?", ":10: …did you mean contains?")
 }
 
+func TestWarningsOfWhatWouldQuietlyNotHold(t *testing.T) {
+	write(t, "a.loop", head+"## a\naction: pi\nprompt: p {{base}}\ntools: [Raed, bash, Task]\nif: false\n## b\naction: sub\nloop: b.loop\nvars: {v: 1}",
+		"b.loop", head+"## c\naction: log\nmessage: '{{version}} {{a}} {{v}} {{base}}'")
+	match(t, mustLoad(t, "a.loop").Warnings(), "a.loop:7: …did you mean Read?", "a.loop:8: …always runs", "b.loop:4: nothing supplies {{version}}")
+}
+
+func TestAReferenceWithoutAValueIsPlaced(t *testing.T) {
+	write(t, "a.loop", "---\nname: t\nvars: {since: 1}\n---\n## a\naction: log\nmessage: '{{snce}} {{who}}'\n## b\naction: log\nmessage: '{{other}}'")
+	err := mustLoad(t, "a.loop").Check(map[string]any{"who": "me"})
+	equal(t, err.Error(), "a.loop:5: nothing supplies {{snce}}; did you mean since?\na.loop:8: nothing supplies {{other}}; give --var other=VALUE, or a default under vars")
+}
+
+func TestAnIndentedFirstStepIsNoProse(t *testing.T) {
+	const next = "\n## b\naction: wait\n"
+	for _, first := range []string{" ## a\n action: wait\n ms: 1", "\t## a\n\taction: wait\n\tms: 1", "Some prose.\n\n  ## a\n  action: wait"} {
+		write(t, "a.loop", head+first+next)
+		problems(t, "a.loop")
+	}
+	write(t, "a.loop", head+"Add a step like this:\n\n    ## a\n    action: wait"+next)
+	equal(t, mustLoad(t, "a.loop").Describe().StepNames, []string{"b"})
+}
+
 func TestNesting(t *testing.T) {
 	inline := func(levels int) string {
 		return head + "## a\n" + strings.Repeat("{name: a, action: sub, steps: [", levels) + "{name: a, action: wait}" + strings.Repeat("]}", levels)

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/pi-loop/pi-loop/subagent"
@@ -56,11 +55,9 @@ func Journal(folder string) string { return filepath.Join(folder, "journal.jsonl
 
 // Check says why the file cannot run with these variables.
 func (f *File) Check(vars map[string]any) error {
-	d := f.Describe()
-	missing := slices.DeleteFunc(d.ReferencedVars, func(name string) bool { return vars[name] != nil })
-	switch {
-	case len(missing) > 0:
-		return fmt.Errorf("nothing supplies {{%s}}; give --var %s=VALUE, or a default under vars", strings.Join(missing, "}}, {{"), missing[0])
+	switch d, missing := f.Describe(), f.checkSupply(vars); {
+	case missing != nil:
+		return missing
 	case d.NeedsBrowser && d.BrowserMode == "extension":
 		return errExtension
 	case d.NeedsBrowser && d.BrowserMode == "cdp" && d.BrowserProfile != "":

@@ -51,7 +51,7 @@ func TestShellFailures(t *testing.T) {
 	}
 }
 
-func TestAStepHasOneKeyUntilItIsRetried(t *testing.T) {
+func TestAStepHasOneKeyInEachRun(t *testing.T) {
 	tr := newTrial(t, head+"## a\naction: shell\nrun: echo $PI_LOOP_STEP_KEY >> keys; false\nretries: 1")
 	tr.run(workflow.Failed)
 	tr.Folder = t.TempDir()
@@ -60,7 +60,8 @@ func TestAStepHasOneKeyUntilItIsRetried(t *testing.T) {
 	for key := range strings.FieldsSeq(read("keys")) {
 		distinct[key] = true
 	}
-	equal(t, len(distinct), 4)
+	equal(t, len(strings.Fields(read("keys"))), 4)
+	equal(t, len(distinct), 2)
 }
 
 func TestValuesCannotGrowWithoutEnd(t *testing.T) {

@@ -32,7 +32,7 @@ func (r reader) read(source string, depth int) {
 			end++
 		}
 		// What comes before the first heading is a title or prose, unless it has an action.
-		if !isHeading(lines[at]) && !slices.ContainsFunc(lines[at+1:end], func(line string) bool { return strings.HasPrefix(line, "action:") }) {
+		if !isHeading(lines[at]) && !hasAction(lines[at:end]) {
 			continue
 		}
 		sections++
@@ -44,6 +44,14 @@ func (r reader) read(source string, depth int) {
 	if sections == 0 {
 		r.fail(len(strings.Split(strings.TrimRight(source, "\n"), "\n")), "the file has no steps; add a `## name` line, and under it `action: …`")
 	}
+}
+
+// hasAction finds a step whose heading is mistyped. Under prose, what is indented by four is an example.
+func hasAction(lines []string) bool {
+	headed := strings.HasPrefix(strings.TrimSpace(lines[0]), "## ")
+	return slices.ContainsFunc(lines[1:], func(line string) bool {
+		return strings.HasPrefix(strings.TrimSpace(line), "action:") && (headed || !strings.HasPrefix(line, "    ") && line[0] != '\t')
+	})
 }
 
 // mapping parses the lines under the one numbered heading, and returns nil after a problem.

@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"net/url"
 	"os/exec"
-	"regexp"
 	"strings"
 	"time"
 
@@ -30,7 +29,7 @@ func (c call) send(ctx context.Context, s *workflow.Scope, a sendArgs) (any, err
 	if refs := references(to); len(refs) > 0 { // it would be somebody else's address
 		return nil, fmt.Errorf("the message has nowhere to go, because {{%s}} has no value; give it one", refs[0])
 	}
-	key := fmt.Sprintf("%s %.8x", regexp.MustCompile(`/#try\d+`).ReplaceAllString(s.Path(), ""), sha256.Sum256([]byte(to+"\n"+message)))
+	key := fmt.Sprintf("%s %.8x", anyTry(s), sha256.Sum256([]byte(to+"\n"+message)))
 	return workflow.Effect(c.step.name, workflow.FixedKey(key), func(ctx context.Context, s *workflow.Scope, key string) (any, error) {
 		ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, errors.New("there was no answer in a minute"))
 		defer cancel()

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -22,7 +23,7 @@ const maxVariable = 120 << 10
 var errTooMuchOutput = errors.New("it printed more than 10 MB; have it write a file, and print the path")
 
 func (c call) shell(ctx context.Context, s *workflow.Scope, a shellArgs) (any, error) {
-	env := append(slices.Clone(c.Env), "PI_LOOP_STEP_KEY="+c.uniqueKey(s.Path()))
+	env := append(slices.Clone(c.Env), "PI_LOOP_STEP_KEY="+c.uniqueKey(anyTry(s)))
 	for _, variable := range a.env {
 		value := variable.value.fill(s)
 		if len(value) > maxVariable || strings.Contains(value, "\x00") {
@@ -47,6 +48,11 @@ func (c call) shell(ctx context.Context, s *workflow.Scope, a shellArgs) (any, e
 	}
 	return output, err
 }
+
+var retry = regexp.MustCompile(`/#try\d+`)
+
+// anyTry is a step's path as it is in every attempt.
+func anyTry(s *workflow.Scope) string { return retry.ReplaceAllString(s.Path(), "") }
 
 // uniqueKey turns a key of this run into one that no other run has.
 func (r *run) uniqueKey(key string) string {

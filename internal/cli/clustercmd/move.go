@@ -75,14 +75,13 @@ func (a *app) pull() *cobra.Command {
 		}
 		var localID string
 		err = a.connected(ctx, func(c *cluster.Client) (err error) {
-			localID, err = c.Pull(ctx, s, id, func() {
-				a.Say(fmt.Sprintf("waiting for the run in progress to end; `pi-loop cluster cancel %s` stops it", id))
-			})
+			localID, err = c.Pull(ctx, s, id, a.Say)
 			return err
 		})
 		if _, stored := s.Away(id); err != nil && force && stored && ctx.Err() == nil {
 			cause, _, _ := strings.Cut(err.Error(), "; ")
 			a.Say("taking it back without the cluster, and without what it did there: " + cause)
+			a.Say(fmt.Sprintf("if the cluster still has it, remove it there with `pi-loop cluster delete %s`", id))
 			l, failed := s.Reclaim(id)
 			localID, err = l.ID, failed
 		}

@@ -33,12 +33,10 @@ type shown struct {
 	line string
 }
 
-const leaving = "being pulled, and starts no run"
-
 func view(l cluster.Loop) ops.View {
 	v := ops.ClusterView(l.ID, l.Kept.Loop, l.Due, time.Now())
 	if l.Taker != "" {
-		v.Next, v.Waiting = time.Time{}, false
+		v.Next, v.Waiting, v.Status, v.StatusReason = time.Time{}, false, loop.Paused, "it is being pulled"
 	}
 	return v
 }
@@ -55,9 +53,6 @@ func show(l cluster.Loop) shown {
 	if !l.Served {
 		s.line += ", no worker"
 	}
-	if s.Leaving {
-		s.line += " · " + leaving
-	}
 	return s
 }
 
@@ -65,9 +60,6 @@ func details(l cluster.Loop) string {
 	lines := []string{view(l).Details(), "Queue: " + l.Queue, "Its days end in: " + l.Kept.Zone}
 	if today := show(l).Today; today.Runs > 0 {
 		lines = append(lines, fmt.Sprintf("Spent today: %s tok · %s", text.Thousands(today.Tokens), text.Cost(today.KnownUSD, today.Partial())))
-	}
-	if l.Taker != "" {
-		lines = append(lines, "It is "+leaving+".")
 	}
 	return strings.Join(lines, "\n")
 }

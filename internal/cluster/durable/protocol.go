@@ -6,7 +6,7 @@
 // workflow.go; the replay test guards that.
 //
 //	fire due ──▶ turn offered ──▶ a worker takes it, and claims ──▶ its outcome is recorded
-//	                  │                          └──▶ its heartbeats stop: orphaned
+//	                  │                          └──▶ its heartbeats stop: orphaned, until the outcome comes late
 //	                  └──▶ the turn ends unclaimed: nothing is used up, and it is offered again
 //
 // A turn is an activity, and there is one at a time. The fire is claimed only when a worker has room for it, so slots
@@ -35,6 +35,8 @@ const (
 	StateQuery = "state"
 	// EventSignal takes an [Event].
 	EventSignal = "event"
+	// LateSignal takes the [engine.Outcome] of a turn that the server had given up.
+	LateSignal = "late"
 	// OrderUpdate takes an [Order], and returns a [Summary].
 	OrderUpdate = "order"
 	// ClaimUpdate takes a [Claim], and returns a [Grant].

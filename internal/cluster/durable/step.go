@@ -50,7 +50,13 @@ func (k *keeper) step(ctx workflow.Context, change func(*engine.Kept, time.Time)
 	if err != nil {
 		panic(err) // which fails this task only, and keeps the loop
 	}
-	k.History = append(k.History, s.Kept.Records...)
+	for _, run := range s.Kept.Records {
+		if i := k.find(run.IterID); i >= 0 {
+			k.History[i] = run
+		} else {
+			k.History = append(k.History, run)
+		}
+	}
 	k.History = k.History[max(len(k.History)-KeptRuns, 0):]
 	s.Kept.Records, s.Kept.Loop.Prompt = nil, k.Kept.Loop.Prompt
 	k.Kept, k.plan = s.Kept, s.Plan

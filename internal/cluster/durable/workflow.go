@@ -3,6 +3,7 @@ package durable
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -57,9 +58,10 @@ func Keep(ctx workflow.Context, s State) error {
 		return err
 	}
 
-	events := workflow.GetSignalChannel(ctx, EventSignal)
+	events, late := workflow.GetSignalChannel(ctx, EventSignal), workflow.GetSignalChannel(ctx, LateSignal)
 	for ctx.Err() == nil {
 		k.receive(ctx, events)
+		k.correct(ctx, late)
 		if k.plan.Renew && !k.Kept.Loop.Running() && workflow.AllHandlersFinished(ctx) {
 			return workflow.NewContinueAsNewError(ctx, Workflow, k.State)
 		} else if k.plan.Overfull && k.Kept.Loop.Running() {
@@ -67,14 +69,14 @@ func Keep(ctx workflow.Context, s State) error {
 		}
 		k.setTimer(ctx)
 		k.offer(ctx)
-		k.await(ctx, events)
+		k.await(ctx, events, late)
 	}
 	return ctx.Err()
 }
 
 func (k *keeper) summary() Summary { return Summary{Kept: k.Kept, Taker: k.Taker, Due: k.plan.Due} }
 
-func (k *keeper) await(ctx workflow.Context, events workflow.ReceiveChannel) {
+func (k *keeper) await(ctx workflow.Context, events, late workflow.ReceiveChannel) {
 	selector := workflow.NewSelector(ctx)
 	if k.turn != nil {
 		selector.AddFuture(k.turn, func(workflow.Future) { k.endTurn(ctx) })
@@ -86,6 +88,7 @@ func (k *keeper) await(ctx workflow.Context, events workflow.ReceiveChannel) {
 		})
 	}
 	selector.AddReceive(events, func(workflow.ReceiveChannel, bool) { k.receive(ctx, events) })
+	selector.AddReceive(late, func(workflow.ReceiveChannel, bool) { k.correct(ctx, late) })
 	selector.AddReceive(k.changed, func(c workflow.ReceiveChannel, _ bool) { c.Receive(ctx, nil) })
 	selector.AddReceive(ctx.Done(), func(workflow.ReceiveChannel, bool) {})
 	selector.Select(ctx)
@@ -178,6 +181,30 @@ func (k *keeper) endTurn(ctx workflow.Context) {
 		}
 		return nil
 	})
+}
+
+// correct puts late outcomes in the place of orphans' records. A turn that has ended is recorded first.
+func (k *keeper) correct(ctx workflow.Context, late workflow.ReceiveChannel) {
+	for o := (engine.Outcome{}); late.ReceiveAsync(&o); o = (engine.Outcome{}) {
+		if k.turn != nil && k.turn.IsReady() {
+			k.endTurn(ctx)
+		}
+		i := k.find(o.Run.IterID)
+		if i < 0 || k.History[i].Status != loop.Orphaned {
+			continue
+		}
+		if o.Baseline.Command != "" && o.Run.IterID == k.Kept.Loop.IterCount {
+			k.Baseline = o.Baseline
+		}
+		k.step(ctx, func(kept *engine.Kept, _ time.Time) error {
+			kept.Correct(k.History[i], o)
+			return nil
+		})
+	}
+}
+
+func (k *keeper) find(iter int) int {
+	return slices.IndexFunc(k.History, func(run loop.Run) bool { return run.IterID == iter })
 }
 
 func lastProgress(lost error) (p engine.Progress) {

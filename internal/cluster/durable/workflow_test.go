@@ -41,6 +41,31 @@ func TestAPauseHoldsForAFireThatWaitsForAWorker(t *testing.T) {
 	}
 }
 
+func TestALateOutcomeReplacesAnOrphansRecord(t *testing.T) {
+	for after, baseline := range map[time.Duration]string{30 * time.Minute: "late", 90 * time.Minute: ""} {
+		r := newRig(t, "1h")
+		late := ended(loop.Succeeded)
+		r.run = func(n int, g Grant) (engine.Outcome, error) {
+			if n > 1 {
+				return ended(loop.Failed), nil
+			}
+			heard := g.Kept.Loop.ActiveRun
+			heard.Tokens.Total, heard.CostUSD = 10, new(0.5)
+			late.Run, late.Baseline.Command = heard, "late"
+			late.Run.Tokens.Total, late.Run.CostUSD = 15, new(0.75)
+			return engine.Outcome{}, temporal.NewHeartbeatTimeoutError(engine.Progress{Run: heard, Spend: engine.Days{"2027-03-12": {Tokens: 10, KnownUSD: 0.5}}})
+		}
+		for range 2 {
+			r.env.RegisterDelayedCallback(func() { r.env.SignalWorkflow(LateSignal, late) }, time.Hour+after)
+		}
+		s := r.after(170 * time.Minute)
+		r.expect(s, "1h0m0s succeeded×1, 2h0m0s failed×1")
+		if l := s.Kept.Loop; l.CumulativeCostUSD != 0.75 || l.ConsecutiveFailures != 1 || l.LastRun.IterID != 2 || s.Baseline.Command != baseline {
+			t.Errorf("after %s, the state is %+v", after, s)
+		}
+	}
+}
+
 func TestThreeFailuresPauseAndAnOrphanIsNone(t *testing.T) {
 	r := newRig(t, "1h")
 	r.run = func(n int, g Grant) (engine.Outcome, error) {
