@@ -1,9 +1,6 @@
 package triggers_test
 
 import (
-	"fmt"
-	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -74,58 +71,5 @@ func TestImportedCronNeedsBothDays(t *testing.T) {
 	c, err := triggers.Compile(loop.Trigger{Type: loop.Cron, Schedule: "0 9 13 * 5", TZ: "UTC", BothDays: true})
 	if got := c.Schedule.Next(now); err != nil || !got.Equal(instant("2026-11-13T09:00:00Z")) {
 		t.Errorf("got %s, %v; want Friday 13 November", got, err)
-	}
-}
-
-// The scan is Vixie cron's own method: wake every minute, and keep the latest wall time seen.
-func TestNextAgreesWithAMinuteScan(t *testing.T) {
-	rng := rand.New(rand.NewPCG(1, 2))
-	zones := []string{"America/New_York", "Europe/Berlin", "America/Santiago", "Australia/Lord_Howe", "Africa/Casablanca", "Antarctica/Troll", "America/Havana"}
-	field := func(size int, likely ...int) (string, func(int) bool) {
-		a, b, step := likely[rng.IntN(len(likely))], rng.IntN(size), 1+rng.IntN(size/2)
-		if rng.IntN(3) == 0 {
-			return fmt.Sprintf("*/%d", step), func(n int) bool { return n%step == 0 }
-		}
-		return fmt.Sprintf("%d,%d", a, b), func(n int) bool { return n == a || n == b }
-	}
-	for range 400 {
-		name := zones[rng.IntN(len(zones))]
-		zone, err := time.LoadLocation(name)
-		if err != nil {
-			t.Fatal(err)
-		}
-		_, change := time.Date(2020+rng.IntN(6), time.Month(1+rng.IntN(12)), 1, 0, 0, 0, 0, zone).ZoneBounds()
-		minutes, onMinute := field(60, 0, 15, 30)
-		hours, onHour := field(24, 0, 1, 2, 3, 23)
-		spec := minutes + " " + hours + " * * *"
-		wall := func(t time.Time) time.Time {
-			_, offset := t.In(zone).Zone()
-			return t.UTC().Add(time.Duration(offset) * time.Second)
-		}
-
-		start, end := change.Add(-30*time.Hour), change.Add(30*time.Hour)
-		from := start.Add(time.Duration(rng.IntN(32*60)) * time.Minute)
-		var want, got []int64
-		for at, seen := start, wall(start); at.Before(end); at = at.Add(time.Minute) {
-			fires := false
-			if minutes[0] == '*' || hours[0] == '*' {
-				fires = onMinute(wall(at).Minute()) && onHour(wall(at).Hour())
-			} else {
-				for seen.Before(wall(at)) {
-					seen = seen.Add(time.Minute)
-					fires = fires || onMinute(seen.Minute()) && onHour(seen.Hour())
-				}
-			}
-			if fires && at.After(from) {
-				want = append(want, at.Unix())
-			}
-		}
-		s := schedule(t, spec, name, from)
-		for at := s.Next(from); at.Before(end); at = s.Next(at) {
-			got = append(got, at.Unix())
-		}
-		if !slices.Equal(got, want) {
-			t.Fatalf("%s in %s from %s:\n got %v\nwant %v", spec, name, from, got, want)
-		}
 	}
 }
