@@ -106,8 +106,29 @@ func Holds(path string, data []byte) bool {
 	}
 }
 
-// OpenAppend opens a log, and creates it if need be. It follows no link out of the file's folder.
+// OpenAppend opens a log, and creates it if need be. It follows no link out of the file's folder. A log that an editor
+// has saved as UTF-16 is first saved as UTF-8, since a file in both could be read as neither.
 func OpenAppend(path string) (*os.File, error) {
+	f, err := openAppend(path)
+	if err != nil {
+		return nil, err
+	}
+	start := make([]byte, 2)
+	_, _ = f.ReadAt(start, 0) // a shorter file has no mark
+	if rest, _ := Text(start); len(rest) > 0 {
+		return f, nil
+	}
+	data, err := io.ReadAll(TextReader(f))
+	if err = errors.Join(err, f.Close()); err == nil {
+		err = Write(path, data)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return openAppend(path)
+}
+
+func openAppend(path string) (*os.File, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}

@@ -54,7 +54,7 @@ func ReadLines[T any](path string, visit func(T)) error {
 		return err
 	}
 	defer f.Close()
-	for r := bufio.NewReader(f); ; {
+	for r := bufio.NewReader(TextReader(f)); ; {
 		line, err := r.ReadBytes('\n')
 		var v T
 		if json.Unmarshal(line, &v) == nil {

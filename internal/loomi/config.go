@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/tailscale/hujson"
 
@@ -69,6 +70,8 @@ func (f Folder) configTree() (hujson.Value, error) {
 	data, err := jsonfile.Read(f.path("config.json"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return hujson.Value{}, err
+	} else if !utf8.Valid(data) {
+		return hujson.Value{}, notUTF8(f.path("config.json"))
 	}
 	if data = bytes.TrimSpace(data); len(data) == 0 {
 		data = []byte("{\n}")
@@ -117,10 +120,25 @@ func (f Folder) Set(changes signals.Fields) error {
 
 func put(tree *hujson.Value, name string, value any) error {
 	group, member, nested := strings.Cut(name, ".")
-	if nested && tree.Find("/"+group) == nil {
-		name, value = group, signals.Fields{member: value}
+	path := "/" + spelling(tree, group)
+	if inner := tree.Find(path); nested && inner == nil {
+		value = signals.Fields{member: value}
+	} else if nested {
+		path += "/" + spelling(inner, member)
 	}
-	return tree.Patch(fmt.Appendf(nil, "[%s]", signals.Fields{"op": "add", "path": "/" + strings.ReplaceAll(name, ".", "/"), "value": value}.JSON()))
+	return tree.Patch(fmt.Appendf(nil, "[%s]", signals.Fields{"op": "add", "path": path, "value": value}.JSON()))
+}
+
+// spelling returns name in the letter case that it has in an object, so that no second member hides the first.
+func spelling(v *hujson.Value, name string) string {
+	if object, ok := v.Value.(*hujson.Object); ok && v.Find("/"+name) == nil {
+		for _, member := range object.Members {
+			if literal, _ := member.Name.Value.(hujson.Literal); strings.EqualFold(literal.String(), name) {
+				return literal.String()
+			}
+		}
+	}
+	return name
 }
 
 // Get returns one setting, or a group of them.

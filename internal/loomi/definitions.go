@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/pi-loop/pi-loop/internal/loomi/signals"
 	"github.com/pi-loop/pi-loop/internal/text"
@@ -79,7 +81,10 @@ func (f Folder) redefine(k Kind, index string, change func([]signals.Fields) ([]
 	for _, item := range list {
 		names = append(names, item.Text(index))
 	}
-	file["version"], file[k.Many], file[index+"s"] = version, list, names
+	for name, value := range (signals.Fields{"version": version, k.Many: list, index + "s": names}) {
+		maps.DeleteFunc(file, func(key string, _ any) bool { return strings.EqualFold(key, name) })
+		file[name] = value
+	}
 	return f.write(k.file, file)
 }
 

@@ -18,6 +18,7 @@ import (
 	"strconv"
 	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	"github.com/pi-loop/pi-loop/internal/jsonfile"
 	"github.com/pi-loop/pi-loop/internal/loomi/signals"
@@ -88,6 +89,8 @@ func (f Folder) read(name string, v any) error {
 	data, err := jsonfile.Read(f.path(name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
+	} else if err == nil && !utf8.Valid(data) {
+		return notUTF8(f.path(name))
 	} else if err == nil {
 		err = jsonfile.Decode(f.path(name), data, v)
 	}
@@ -96,6 +99,8 @@ func (f Folder) read(name string, v any) error {
 	}
 	return nil
 }
+
+func notUTF8(path string) error { return fmt.Errorf("%s is not UTF-8 text; save it as UTF-8", path) }
 
 // object reads a file that holds an object of any fields. A missing file has none.
 func (f Folder) object(name string) (signals.Fields, error) {
@@ -122,9 +127,10 @@ func (f Folder) lines(name string, visit func(line []byte)) error {
 		return err
 	}
 	defer file.Close()
-	scanner := bufio.NewScanner(file)
+	scanner := bufio.NewScanner(jsonfile.TextReader(file))
 	scanner.Buffer(make([]byte, 64<<10), signals.MaxFile)
 	for scanner.Scan() {
+		// Files that were joined have a byte order mark where each began.
 		if line := bytes.Trim(scanner.Bytes(), "\r\ufeff"); len(bytes.TrimSpace(line)) > 0 {
 			visit(line)
 		}

@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/pi-loop/pi-loop/internal/jsonfile"
 	"github.com/pi-loop/pi-loop/internal/loomi/signals"
@@ -179,7 +180,10 @@ func (in *intake) resume(lastForeignTick time.Time) error {
 		}
 		envelope := signals.Object(signals.Decode(line))
 		s := stored{Signal: signals.From(envelope), line: bytes.Clone(line)}
-		if envelope == nil || !json.Valid(line) || len(line) > 2*signals.MaxSize || signals.TooDeep(line) {
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+			in.skip(s, "this line of "+signalsFile+" is torn, or is not UTF-8 text; add it again as UTF-8")
+			return
+		} else if envelope == nil || !json.Valid(line) || len(line) > 2*signals.MaxSize || signals.TooDeep(line) {
 			in.skip(s, "this line of "+signalsFile+" is torn, too large or not a signal: "+text.Quote(string(line[:min(len(line), 200)])))
 			return
 		}

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/rogpeppe/go-internal/robustio"
 
@@ -26,8 +27,8 @@ func walk(dec *json.Decoder, record func(list string) error, other func(name str
 	for dec.More() {
 		token, err := dec.Token()
 		name, _ := token.(string)
-		if err == nil && slices.Contains(Lists(), name) {
-			err = walkList(dec, name, record)
+		if list := strings.ToLower(name); err == nil && slices.Contains(Lists(), list) {
+			err = walkList(dec, list, record)
 		} else if value := json.RawMessage(nil); err == nil {
 			err = dec.Decode(&value)
 			other(name, value)

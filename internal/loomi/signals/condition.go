@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/pi-loop/pi-loop/internal/text"
 )
 
@@ -42,7 +44,7 @@ func readCondition(item any, ops []string) (c condition, err error) {
 		if source = cmp.Or(source, operand); source == "" {
 			return c, errors.New("matches needs a pattern")
 		}
-		if c.pattern, err = regexp.Compile(source); err != nil {
+		if c.pattern, err = regexp.Compile(norm.NFC.String(source)); err != nil {
 			return c, fmt.Errorf("its pattern is not RE2, which has no look-around or back-references: %s", text.Brief(err.Error(), 200))
 		}
 	case !isScalar:
@@ -59,13 +61,15 @@ func number(value any) (float64, bool) {
 	return n, err == nil && !math.IsNaN(n) && !math.IsInf(n, 0)
 }
 
-// spelling is a scalar as JavaScript would write it, where 1.0 is 1.
+// spelling is a scalar as JavaScript would write it, where 1.0 is 1. An accent is joined to its letter, since macOS
+// and some mail programs store the two apart.
 func spelling(value any) (string, bool) {
 	if n, ok := value.(json.Number); ok && strings.ContainsAny(string(n), ".eE") {
 		f, _ := n.Float64()
 		return strconv.FormatFloat(f, 'f', -1, 64), true
 	}
-	return scalar(value)
+	s, ok := scalar(value)
+	return norm.NFC.String(s), ok
 }
 
 // holds compares as text, or if strict, only values of one type.

@@ -119,6 +119,9 @@ func ReadRule(fields Fields) (Rule, error) {
 		if r.when[i].field = strings.TrimPrefix(c.field, "signal."); c.field != "" && !fieldForm.MatchString(c.field) {
 			f.fail("when[%d]: field %s must be signal.id, .ts, .source, .type, ._origin, ._insightId or signal.payload.NAME", i, text.Quote(c.field))
 		}
+		if kind, ok := c.value.(string); ok && c.field == "signal.type" {
+			r.when[i].value = strings.ToLower(kind) // as [From] does to the signal's
+		}
 	}
 	f.shaped("then.type", idForm, 41, "todo")
 	f.kind("then.actionKind", false)

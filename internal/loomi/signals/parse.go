@@ -71,6 +71,9 @@ func ReadObject(data []byte) (Fields, error) {
 	if err := CheckSize(data); err != nil {
 		return nil, fmt.Errorf("the input %w", err)
 	}
+	if !utf8.Valid(data) {
+		return nil, errors.New("the input is not UTF-8 text; save it as UTF-8")
+	}
 	if err == nil {
 		err = jsonfile.Decode("input", data, &struct{}{})
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/pi-loop/pi-loop/internal/jsonfile"
 	"github.com/pi-loop/pi-loop/internal/loomi/signals"
+	"github.com/pi-loop/pi-loop/internal/text"
 )
 
 // A Vault is a folder of Obsidian notes.
@@ -81,16 +82,14 @@ func (v Vault) takes(name string) bool {
 	})
 }
 
-// Excerpt returns the first 2 KB of a note.
+// Excerpt returns the first 2 KB of a note's text.
 func (v Vault) Excerpt(name string) (string, error) {
 	file, err := os.OpenInRoot(v.Dir, filepath.FromSlash(name))
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, 2048))
-	if err == nil {
-		data, err = jsonfile.Text(data)
-	}
-	return strings.ToValidUTF8(string(data), ""), err
+	const size = 2048
+	data, err := io.ReadAll(io.LimitReader(jsonfile.TextReader(file), size+1))
+	return strings.ToValidUTF8(text.Clip(string(data), size), "\uFFFD"), err
 }
