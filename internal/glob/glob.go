@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/pi-loop/pi-loop/internal/text"
 )
@@ -66,7 +67,9 @@ func unwatched(glob string) bool {
 }
 
 // Match reports whether a glob that [Check] accepts matches a file, given with slashes from the project's folder.
+// It does not matter whether an accent is joined to its letter or, as macOS often has it, apart.
 func Match(glob, file string) bool {
+	glob, file = norm.NFC.String(glob), norm.NFC.String(file)
 	pattern := path.Clean(glob)
 	if pattern == "." {
 		return true

@@ -26,6 +26,9 @@ func TestMatch(t *testing.T) {
 		{"{.git,src}/*", "src/a", "a"},
 		{"{a/.pi/b,c}", "c", "a"},
 		{"a..b", "a..b", "a.b"},
+		{"caf\u00e9/", "caf\u00e9/a cafe\u0301/a", "cafe/a"},
+		{"cafe\u0301.?", "caf\u00e9.й cafe\u0301.и\u0306", "cafe.a"},
+		{"{文書,ملفات}/*🙂", "文書/a🙂 ملفات/🙂", "文/a🙂"},
 	} {
 		if err := glob.Check(c.glob); err != nil {
 			t.Error(err)
