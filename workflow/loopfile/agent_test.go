@@ -186,6 +186,7 @@ func TestTheRegistry(t *testing.T) {
 	const entry = `{"github": {"command": "gh-mcp", "args": ["x"], "env": {"K": "v"}}}`
 	for content, failure := range map[string]string{
 		entry: "", "\ufeff{\"mcpServers\":\r\n" + entry + "}": "", `{"githib": {}}`: "did you mean githib?", `{"github": {}}`: "a command or a url", "{": "mcp.json",
+		"{\"github\": {\"command\": \"caf\xe9\"}}": "save it as UTF-8",
 	} {
 		tr := newTrial(t, file("mcp: [github]", "## a\naction: claudeCli\nprompt: p"))
 		path, _ := homeFolder("mcp.json")

@@ -69,6 +69,9 @@ func (f *fields) string(key string) string { return f.textOf(f.get(key)) }
 func (f *fields) template(key string) template {
 	s := f.string(key)
 	f.refs = append(f.refs, references(s)...)
+	if ref := foreignReference(s); ref != "" {
+		f.warn(f.get(key).line, "%s stays as it is; a name may have only A-Z, a-z, 0-9, _ and -", text.Quote(ref))
+	}
 	return template(s)
 }
 

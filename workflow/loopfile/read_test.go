@@ -28,6 +28,23 @@ func TestSavedForms(t *testing.T) {
 	}
 }
 
+func TestAReferenceInAnotherScriptIsPointedOut(t *testing.T) {
+	for message, want := range map[string][]string{
+		"{{x}} {{имя}}": {`:6: "{{имя}}" stays as it is`}, "{{名前}}": {"{{名前}}"}, "{{اسم}}": {"{{اسم}}"}, "{{cafe\u0301-1}}": {"only A-Z"},
+		"имя}} {{x}} {{ имя }} {{.Имя}} {{}} {{имя": nil,
+	} {
+		write(t, "a.loop", head+"## a\naction: log\nmessage: '"+message+"'\n")
+		match(t, mustLoad(t, "a.loop").Warnings(), want...)
+	}
+}
+
+func TestAKeyBehindAnOddBlankIsNotPassedOver(t *testing.T) {
+	for _, indent := range []string{"\u00a0\u00a0", "\u00a0 ", "\u3000"} {
+		write(t, "a.loop", head+"## a\naction: shell\nrun: x\nenv:\n"+indent+"TARGET: staging\n")
+		match(t, problems(t, "a.loop"), ":8: …indent with plain ones")
+	}
+}
+
 func TestTextKeepsItsSpelling(t *testing.T) {
 	for written, want := range map[string]template{
 		"1.10": "1.10", "007": "007", "2024-01-02": "2024-01-02", "yes": "yes", "True": "True", "1e3": "1e3", "0x1F": "0x1F", "1_000": "1_000",

@@ -1,6 +1,9 @@
 package loopfile
 
-import "strings"
+import (
+	"strings"
+	"unicode"
+)
 
 const nameCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 
@@ -26,6 +29,19 @@ func references(s string) (names []string) {
 		names = append(names, name)
 	}
 	return names
+}
+
+// foreignReference returns the first {{word}} in s that would be a reference if names could be in any script, or "".
+func foreignReference(s string) string {
+	_, s, _ = strings.Cut(s, "{{")
+	for part := range strings.SplitSeq(s, "{{") {
+		word, _, closed := strings.Cut(part, "}}")
+		rest := strings.TrimLeftFunc(word, func(r rune) bool { return r == '_' || r == '-' || unicode.In(r, unicode.L, unicode.M, unicode.N) })
+		if closed && word != "" && rest == "" && !isName(word) {
+			return "{{" + word + "}}"
+		}
+	}
+	return ""
 }
 
 // references returns those in all the text of a value.

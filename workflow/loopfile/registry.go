@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/pi-loop/pi-loop/internal/jsonfile"
 	"github.com/pi-loop/pi-loop/internal/text"
@@ -38,6 +39,8 @@ func registered(name string) (s subagent.Server, err error) {
 	data, err := jsonfile.Read(path)
 	if err != nil {
 		return s, fmt.Errorf("%w; define the server there, or in this file", err)
+	} else if !utf8.Valid(data) {
+		return s, fmt.Errorf("%s is not UTF-8 text; save it as UTF-8", path)
 	}
 	var outer, all map[string]json.RawMessage
 	if err := jsonfile.Decode(path, data, &outer); err != nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
@@ -238,6 +239,8 @@ func (p *piece) fill(n *node, entries []*ast.MappingValueNode, level int) {
 			merged = append(merged, value)
 		case !key.scalar():
 			p.refuse(key.line, "a key must be text; %s", quoteValue)
+		case strings.IndexFunc(key.text, isOddBlank) == 0:
+			p.refuse(key.line, "%s is indented with a no-break or wide blank; indent with plain ones", text.Quote(key.text))
 		case twice:
 			p.refuse(key.line, "%s is already given on line %d; keep one, or begin a new step with `## name`", text.Quote(key.text), first)
 		default:
@@ -257,3 +260,6 @@ func (p *piece) fill(n *node, entries []*ast.MappingValueNode, level int) {
 		}
 	}
 }
+
+// isOddBlank reports whether r looks like a blank and is text to YAML. A page or an input method leaves such ones.
+func isOddBlank(r rune) bool { return r != ' ' && unicode.Is(unicode.Zs, r) }
