@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tailscale/hujson"
 
@@ -62,6 +63,9 @@ func (s *Settings) apply(object *hujson.Object, prefix string) (warnings []strin
 		nested, isObject := member.Value.Value.(*hujson.Object)
 		key, known := lookUp(name)
 		switch {
+		case known && !utf8.Valid(member.Value.Pack()):
+			s.DailyCostUnread = s.DailyCostUnread || key.Name == "dailyCostUsd"
+			warnings = append(warnings, key.Name+" is not UTF-8 text; save the file as UTF-8")
 		case known:
 			if value, err := key.parse(plain(member.Value)); err != nil {
 				s.DailyCostUnread = s.DailyCostUnread || key.Name == "dailyCostUsd"

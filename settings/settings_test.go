@@ -54,6 +54,7 @@ func TestAFaultIsNamedAndTheRestApplies(t *testing.T) {
 		`"loopScop": "memory"`: "did you mean loopScope?", `"colour": 1`: `unknown key "colour"`,
 		`"maxLoops": 251`: "maxLoops cannot be", `"maxLoops": 2.5`: "whole number", `"loopScope": null`: "use one of",
 		`"subAgent": {"piBinry": "x"}`: "subAgent.piBinary", `"subAgent": 3`: "must be an object", `"maxVisible": 0`: "maxVisible",
+		"\"subAgent\": {\"piBinary\": \"/home/zo\xeb/pi\"}": "subAgent.piBinary is not UTF-8",
 	} {
 		got, warnings := settings.Load(project(t, `{`+fault+`, "debug": true}`))
 		if len(warnings) != 1 || !strings.Contains(warnings[0], want) || !got.Debug || got.MaxLoops != 25 {
