@@ -43,8 +43,9 @@ func overlay(raw, before, after []byte) []byte {
 		return after
 	}
 	stored, known, result := members(raw), members(before), members(after)
+	ours := len(result) // unknown fields whose names differ only in case are all kept
 	for _, m := range stored {
-		was, is := index(known, m.name), index(result, m.name)
+		was, is := index(known, m.name), index(result[:ours], m.name)
 		switch {
 		case was < 0 && is < 0:
 			result = append(result, m)
