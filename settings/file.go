@@ -149,24 +149,23 @@ func Set(dir, name, value string) error {
 
 // put sets the member that a dotted name leads to. margin is the line break and indentation of object itself.
 func put(object *hujson.Object, name string, value hujson.Literal, margin string) {
-	head, rest, nested := strings.Cut(name, ".")
+	parts, used := strings.Split(name, "."), 1 // a member's own name may have several of the parts
 	var member *hujson.ObjectMember
 	for i, m := range object.Members { // of repeated keys, the last is the one in force
-		if found := plain(m.Name); strings.EqualFold(found, name) {
-			member, nested = &object.Members[i], false
-		} else if strings.EqualFold(found, head) {
-			member, nested = &object.Members[i], rest != ""
+		found := plain(m.Name)
+		if n := strings.Count(found, ".") + 1; n <= len(parts) && strings.EqualFold(found, strings.Join(parts[:n], ".")) {
+			member, used = &object.Members[i], n
 		}
 	}
 	if member == nil {
 		// A new member goes first, where it cannot come between a value and its comment.
 		object.Members = slices.Insert(object.Members, 0, hujson.ObjectMember{
-			Name:  hujson.Value{BeforeExtra: hujson.Extra(margin + "  "), Value: hujson.String(head)},
+			Name:  hujson.Value{BeforeExtra: hujson.Extra(margin + "  "), Value: hujson.String(parts[0])},
 			Value: hujson.Value{BeforeExtra: hujson.Extra(" ")},
 		})
 		member = &object.Members[0]
 	}
-	if !nested {
+	if used == len(parts) {
 		member.Value.Value = value
 		return
 	}
@@ -175,5 +174,5 @@ func put(object *hujson.Object, name string, value hujson.Literal, margin string
 		inner = &hujson.Object{AfterExtra: hujson.Extra(margin + "  ")}
 		member.Value.Value = inner
 	}
-	put(inner, rest, value, margin+"  ")
+	put(inner, strings.Join(parts[used:], "."), value, margin+"  ")
 }
