@@ -118,27 +118,29 @@ func (f Folder) Set(changes signals.Fields) error {
 	return jsonfile.Write(f.path("config.json"), tree.Pack())
 }
 
+// put sets every member that a dotted name leads to, in any letter case, so that none is left to hide the value.
 func put(tree *hujson.Value, name string, value any) error {
-	group, member, nested := strings.Cut(name, ".")
-	path := "/" + spelling(tree, group)
-	if inner := tree.Find(path); nested && inner == nil {
-		value = signals.Fields{member: value}
-	} else if nested {
-		path += "/" + spelling(inner, member)
+	object, ok := tree.Value.(*hujson.Object)
+	if !ok {
+		return errors.New("its group is not an object")
 	}
-	return tree.Patch(fmt.Appendf(nil, "[%s]", signals.Fields{"op": "add", "path": path, "value": value}.JSON()))
-}
-
-// spelling returns name in the letter case that it has in an object, so that no second member hides the first.
-func spelling(v *hujson.Value, name string) string {
-	if object, ok := v.Value.(*hujson.Object); ok && v.Find("/"+name) == nil {
-		for _, member := range object.Members {
-			if literal, _ := member.Name.Value.(hujson.Literal); strings.EqualFold(literal.String(), name) {
-				return literal.String()
-			}
+	head, rest, nested := strings.Cut(name, ".")
+	named := func(m hujson.ObjectMember) bool {
+		literal, _ := m.Name.Value.(hujson.Literal)
+		return strings.EqualFold(literal.String(), head)
+	}
+	literal, err := jsonfile.Marshal(value)
+	if !slices.ContainsFunc(object.Members, named) {
+		err = cmp.Or(err, tree.Patch(fmt.Appendf(nil, `[{"op": "add", "path": "/%s", "value": {}}]`, head)))
+	}
+	for i, m := range object.Members {
+		if named(m) && nested {
+			err = cmp.Or(err, put(&object.Members[i].Value, rest, value))
+		} else if named(m) {
+			object.Members[i].Value.Value = hujson.Literal(literal)
 		}
 	}
-	return name
+	return err
 }
 
 // Get returns one setting, or a group of them.

@@ -100,7 +100,7 @@ func (f Folder) agentPull(ctx context.Context, config Config, since time.Duratio
 	defer os.RemoveAll(job.Folder)
 	runtime := config.Runtime()
 	answer, err := runtime.Run(ctx, runtime.Surface(ctx), job)
-	reply := lastObject(answer, "signals")
+	reply, _ := lastObject(answer, "signals")
 	if pull.Err = err; reply == nil {
 		pull.Err = cmp.Or(err, fmt.Errorf(`its answer has no {"signals": […]}: %s`, text.Quote(answer)))
 	}

@@ -195,7 +195,7 @@ func TestAnAgentPullsAndCodeDecides(t *testing.T) {
 
 func TestLastObjectTakesLinearTime(t *testing.T) {
 	hostile := strings.Repeat(`{"a":`, 200_000)
-	if got := lastObject(`{"outcome":"first"}`+hostile, "outcome"); got.Text("outcome") != "first" {
+	if got, _ := lastObject(`{"outcome":"first"}`+hostile, "outcome"); got.Text("outcome") != "first" {
 		t.Errorf("got %v", got)
 	}
 }

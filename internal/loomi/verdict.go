@@ -15,6 +15,7 @@ import (
 )
 
 var (
+	outcomes = []string{"executed", "skipped", "blocked", "failed"}
 	// looseVerdict also finds a verdict that is not the JSON that was asked for.
 	looseVerdict = regexp.MustCompile(`(?i)outcome["'*: =]+(executed|skipped|blocked|failed)(?:\W+reason\W+([^\n{]*))?`)
 	// doubt is a line that asks something, or says that something was not done.
@@ -24,8 +25,12 @@ var (
 // judge reads the agent's last verdict. One that gives none is taken to have done its work if it ended well and its
 // words leave no doubt; the record then says that this was inferred.
 func judge(answer string, failure error) signals.Fields {
-	said := lastObject(answer, "outcome")
-	if all := looseVerdict.FindAllStringSubmatch(answer, -1); all != nil && !said.Is("outcome", all[len(all)-1][1]) {
+	said, end := lastObject(answer, "outcome")
+	later := answer
+	if said.Is("outcome", outcomes...) { // an outcome inside it is evidence, or a quotation
+		later = answer[end:]
+	}
+	if all := looseVerdict.FindAllStringSubmatch(later, -1); all != nil && !said.Is("outcome", all[len(all)-1][1]) {
 		said = signals.Fields{"outcome": all[len(all)-1][1], "reason": strings.Trim(all[len(all)-1][2], `"'} `)}
 	}
 	verdict := said.Pick("evidence").With("evaluatedAt", now())
@@ -36,7 +41,7 @@ func judge(answer string, failure error) signals.Fields {
 		outcome, reason = "failed", "the run was cancelled"
 	case failure != nil:
 		outcome, reason = "failed", text.Brief(failure.Error(), 1000)
-	case slices.Contains([]string{"executed", "skipped", "blocked", "failed"}, outcome):
+	case slices.Contains(outcomes, outcome):
 	case said != nil:
 		outcome, reason = "failed", fmt.Sprintf("the agent's verdict %s is none of executed, skipped, blocked and failed", text.Quote(outcome))
 	case doubtful != "":
@@ -47,8 +52,8 @@ func judge(answer string, failure error) signals.Fields {
 	return verdict.With("outcome", outcome).With("reason", reason)
 }
 
-// lastObject finds the last JSON object in an agent's text that has a field of this name.
-func lastObject(answer, name string) (found signals.Fields) {
+// lastObject finds the last JSON object in an agent's text that has a field of this name, and where it ends.
+func lastObject(answer, name string) (found signals.Fields, end int) {
 	// Each try may read to the end, so a text of nothing but openings must not have many.
 	const mostFailures = 200
 	for rest, failures := answer, 0; failures < mostFailures; {
@@ -58,7 +63,7 @@ func lastObject(answer, name string) (found signals.Fields) {
 		}
 		value, size := signals.DecodeStart(rest[i:])
 		if object := signals.Object(value); object[name] != nil && !signals.TooDeep([]byte(rest[i:i+size])) {
-			found = object
+			found, end = object, len(answer)-len(rest)+i+size
 		} else if size > 1000 && value == nil {
 			failures++
 		}
@@ -67,5 +72,5 @@ func lastObject(answer, name string) (found signals.Fields) {
 		}
 		rest = rest[i+size:]
 	}
-	return found
+	return found, end
 }

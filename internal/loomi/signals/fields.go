@@ -65,9 +65,10 @@ func (f Fields) Get(path string) (value any) {
 		if value = object[name]; value != nil {
 			continue
 		}
+		var chosen string // of several, always the same one
 		for key, other := range object {
-			if len(key) == len(name) && strings.EqualFold(key, name) {
-				value = other
+			if other != nil && len(key) == len(name) && strings.EqualFold(key, name) && key > chosen {
+				chosen, value = key, other
 			}
 		}
 	}

@@ -1,0 +1,77 @@
+package loomi
+
+import (
+	"bytes"
+	"errors"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pi-loop/pi-loop/internal/loomi/signals"
+)
+
+// Any answer has one of the four outcomes, a failure is never done, and a verdict at the end overrules all else.
+func FuzzJudge(f *testing.F) {
+	f.Add(`{"outcome": "executed"} Shall I?`, "нет доступа")
+	f.Add("**Outcome**: SKIPPED, reason: old {", "executed")
+	f.Fuzz(func(t *testing.T, answer, evidence string) {
+		if got := judge(answer, nil); !slices.Contains(outcomes, got.Text("outcome")) || got.Text("reason") == "" {
+			t.Errorf("%q gave %v", answer, got)
+		}
+		if got := judge(answer, errors.New("it died")); got.Text("outcome") != "failed" {
+			t.Errorf("%q and a failure gave %v", answer, got)
+		}
+		answer += "\n" + `{"outcome": "blocked", "evidence": ` + string(signals.Fields{"outcome": evidence}.JSON()) + "}"
+		if got := judge(answer, nil); got.Text("outcome") != "blocked" {
+			t.Errorf("%q gave %v", answer, got)
+		}
+	})
+}
+
+// A queue that is written back has the same records, and is counted as it is loaded.
+func FuzzQueue(f *testing.F) {
+	f.Add("\ufeff{\"pending\": [{\"id\": 1,\r\n\"title\": \"你好\"}, null], \"Done\": null, \"later\": {}}")
+	f.Add(`{"version": 1, "dismissed": [{"id": "a", "confidence": "high"}], "dismissed": [[]]}`)
+	f.Fuzz(func(t *testing.T, content string) {
+		r := rig{Folder: Folder{t.TempDir()}, t: t}
+		r.save(queueFile, content)
+		q, err := r.load()
+		if err != nil {
+			return
+		}
+		sizes, err := r.Sizes()
+		r.must(err)
+		for _, name := range Lists() {
+			if sizes[name] != len(*q.List(name)) {
+				t.Errorf("%q is counted as %v", content, sizes)
+			}
+		}
+		var written bytes.Buffer
+		q.encode(&written)
+		r.save(queueFile, written.String())
+		if again, err := r.load(); err != nil || !reflect.DeepEqual(again, q) {
+			t.Errorf("%q became %q, %v", content, &written, err)
+		}
+	})
+}
+
+// Setting one key changes no other.
+func FuzzConfig(f *testing.F) {
+	f.Add("\ufeff{// mine\r\n\"Obsidian\": {\"Vault\": \"/заметки\"}, \"maxSignals\": \"7\",}")
+	f.Add(`{"obsidian": {"cap": 1, "cap": 2}}`)
+	f.Add(`{"obsidian": {"vault": "a"}, "obsidian": {"vault": "b"}}`)
+	f.Fuzz(func(t *testing.T, content string) {
+		r := newRig(t)
+		r.save("config.json", content)
+		before, _ := r.Config()
+		if r.Set(signals.Fields{"obsidian.cap": "9"}) != nil {
+			r.equal(r.file("config.json"), content)
+			return
+		}
+		after, err := r.Config()
+		if before.values["obsidian.cap"] = 9; err != nil || !reflect.DeepEqual(after.values, before.values) {
+			t.Errorf("%q became %q, %v", content, strings.TrimSpace(r.file("config.json")), err)
+		}
+	})
+}
