@@ -55,7 +55,7 @@ func ParsePairs(typed ...string) (map[string]string, error) {
 	pairs := map[string]string{}
 	for _, s := range typed {
 		var object map[string]string
-		if name, value, _ := strings.Cut(s, "="); json.Unmarshal([]byte(s), &object) == nil {
+		if name, value, _ := strings.Cut(s, "="); json.Unmarshal([]byte(s), &object) == nil && object != nil {
 			maps.Copy(pairs, object)
 		} else if name = strings.TrimSpace(name); name != "" && name != strings.TrimSpace(s) && !strings.HasPrefix(name, "{") {
 			pairs[name] = value
