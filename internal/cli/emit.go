@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -77,6 +78,8 @@ func readPayload(arg string) (payload []byte, err error) {
 	}
 	if err != nil || len(bytes.TrimSpace(payload)) == 0 {
 		return []byte("null"), err
+	} else if !utf8.Valid(payload) {
+		return nil, errors.New("the payload is not UTF-8 text; send it as UTF-8")
 	}
 	var compact bytes.Buffer
 	if err := json.Compact(&compact, payload); err != nil {
