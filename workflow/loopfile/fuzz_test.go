@@ -2,7 +2,10 @@ package loopfile
 
 import (
 	"encoding/json"
+	"fmt"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"unicode"
@@ -34,6 +37,39 @@ func FuzzRead(f *testing.F) {
 		}
 		if vars := (&node{kind: mapKind, pairs: doc.vars}).String(); !json.Valid([]byte(vars)) {
 			t.Errorf("the variables are not JSON: %s", vars)
+		}
+	})
+}
+
+func FuzzSubstitute(f *testing.F) {
+	f.Add("{{a}}{{{b-1}}} {{ a }} {{none}} {{имя}} {{a", "{{a}}")
+	reference := regexp.MustCompile(`\{\{[\w-]+\}\}`)
+	f.Fuzz(func(t *testing.T, source, value string) {
+		valueOf := func(name string) (string, bool) { return name + value, len(name)%2 == 1 }
+		var names []string
+		want := reference.ReplaceAllStringFunc(source, func(ref string) string {
+			names = append(names, strings.Trim(ref, "{}"))
+			if filled, ok := valueOf(names[len(names)-1]); ok {
+				return filled
+			}
+			return ref
+		})
+		if got := substitute(source, valueOf); got != want || !slices.Equal(references(source), names) {
+			t.Errorf("%q gave %q and %q; want %q and %q", source, got, references(source), want, names)
+		}
+	})
+}
+
+// The last RESULT line decides, and is all that is taken out.
+func FuzzCutResult(f *testing.F) {
+	f.Add("RESULT: ok\r\nГотово", "no disk", uint8(0))
+	f.Add("", "没有空间", uint8(1))
+	f.Add("a", "x", uint8(2))
+	f.Fuzz(func(t *testing.T, said, why string, form uint8) {
+		why = "it " + strings.ReplaceAll(why, "\n", " ") + "."
+		reply := said + "\n" + fmt.Sprintf([]string{"RESULT: failed — %s", "**Result:** FAILED: %s\r\n", "`RESULT: failed - %s`\n\n"}[form%3], why)
+		if answer, result, reason := cutResult(reply); answer != strings.TrimSpace(said) || result != "failed" || reason != why {
+			t.Errorf("%q gave %q, %q, %q", reply, answer, result, reason)
 		}
 	})
 }
