@@ -87,11 +87,12 @@ func refuse(kind error, format string, args ...any) error {
 // read decodes a file into v, and leaves v alone if there is none.
 func (f Folder) read(name string, v any) error {
 	data, err := jsonfile.Read(f.path(name))
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil
-	} else if err == nil && !utf8.Valid(data) {
+	case err == nil && !utf8.Valid(data):
 		return notUTF8(f.path(name))
-	} else if err == nil {
+	case err == nil:
 		err = jsonfile.Decode(f.path(name), data, v)
 	}
 	if err != nil {

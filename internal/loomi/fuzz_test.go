@@ -3,11 +3,15 @@ package loomi
 import (
 	"bytes"
 	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/pi-loop/pi-loop/internal/loomi/runtimes"
 	"github.com/pi-loop/pi-loop/internal/loomi/signals"
 )
 
@@ -72,6 +76,27 @@ func FuzzConfig(f *testing.F) {
 		after, err := r.Config()
 		if before.values["obsidian.cap"] = 9; err != nil || !reflect.DeepEqual(after.values, before.values) {
 			t.Errorf("%q became %q, %v", content, strings.TrimSpace(r.file("config.json")), err)
+		}
+	})
+}
+
+// The API's stream gives its text whole, and is a success only if it is not cut short.
+func FuzzStream(f *testing.F) {
+	f.Add("Готово\r\n\r\ndata: [DONE]\n", uint16(0))
+	f.Add("a", uint16(12))
+	f.Fuzz(func(t *testing.T, words string, cut uint16) {
+		words = strings.ToValidUTF8(words, "")
+		whole := httptest.NewRecorder()
+		events(say(words), say("."), success, done)(whole)
+		stream := bytes.TrimSpace(whole.Body.Bytes())
+		sent := stream[:len(stream)-int(cut)%len(stream)]
+		r := newRig(t)
+		r.native(func(w http.ResponseWriter) { _, _ = w.Write(sent) })
+		config, err := r.Config()
+		r.must(err)
+		answer, err := config.Runtime().Run(t.Context(), runtimes.API, runtimes.Job{Output: io.Discard})
+		if (err == nil) != (len(sent) == len(stream)) || err == nil && answer != words+"." {
+			t.Errorf("%q gave %q, %v", sent, answer, err)
 		}
 	})
 }

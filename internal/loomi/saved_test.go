@@ -52,9 +52,9 @@ func TestASkipIsRememberedHoweverItsRecordIsSaved(t *testing.T) {
 
 func TestAnExcerptIsCutAsText(t *testing.T) {
 	inEachForm(t, func(r rig, saved func(string) string) {
-		r.save("short.md", saved(scripts))
+		r.save("short.md", saved(scripts+"\na\rb"))
 		r.save("long.md", saved(strings.Repeat("a", 2040)+"🙂🙂🙂"))
-		for name, want := range map[string]string{"short.md": scripts, "long.md": strings.Repeat("a", 2040) + "🙂…"} {
+		for name, want := range map[string]string{"short.md": scripts + "\na\nb", "long.md": strings.Repeat("a", 2040) + "🙂…"} {
 			got, err := sources.Vault{Dir: r.Dir}.Excerpt(name)
 			r.must(err)
 			r.equal(got, want)

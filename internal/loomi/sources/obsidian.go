@@ -91,5 +91,6 @@ func (v Vault) Excerpt(name string) (string, error) {
 	defer file.Close()
 	const size = 2048
 	data, err := io.ReadAll(io.LimitReader(jsonfile.TextReader(file), size+1))
-	return strings.ToValidUTF8(text.Clip(string(data), size), "\uFFFD"), err
+	excerpt := strings.ToValidUTF8(text.Clip(string(data), size), "\uFFFD")
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(excerpt), err
 }
