@@ -133,6 +133,8 @@ func (f *fields) collection(key string, want kind, shape string) *node {
 	p := f.get(key)
 	if p.value.kind == want {
 		return p.value
+	} else if _, rest, _ := strings.Cut(p.value.text, ":"); strings.IndexFunc(rest, isOddBlank) == 0 {
+		f.fail(p.value.line, "%s has a no-break or wide blank after its colon; type a plain one", text.Quote(p.value.text))
 	} else if p.value.kind != nullKind {
 		f.fail(p.line, "%s must be %s", key, shape)
 	}

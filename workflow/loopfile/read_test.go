@@ -43,6 +43,8 @@ func TestAKeyBehindAnOddBlankIsNotPassedOver(t *testing.T) {
 		write(t, "a.loop", head+"## a\naction: shell\nrun: x\nenv:\n"+indent+"TARGET: staging\n")
 		match(t, problems(t, "a.loop"), ":8: …indent with plain ones")
 	}
+	write(t, "a.loop", head+"## a\naction: shell\nrun: x\nenv:\n  TARGET:\u00a0staging\n")
+	match(t, problems(t, "a.loop"), ":8: …blank after its colon")
 }
 
 func TestTextKeepsItsSpelling(t *testing.T) {
