@@ -2,6 +2,7 @@ package ops_test
 
 import (
 	"maps"
+	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -25,6 +26,27 @@ func FuzzParsePairs(f *testing.F) {
 		}
 		if again, err := ops.ParsePairs(ops.JoinPairs(first, second)); len(pairs) > 0 && !maps.Equal(again, pairs) {
 			t.Errorf("%q reads back as %q, %v", pairs, again, err)
+		}
+	})
+}
+
+// What is exported gives the same prompt in another project.
+func FuzzExport(f *testing.F) {
+	for _, seed := range []string{"no", "007", "0x1F", "a: b #c", "你好\n\n  مرحبا\n---\n🙂", "a\tb\r\nc\u00a0\u2028", "a\n\n\n\nb", "\"a\" \\ 'b'", "1.", "Null"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, prompt string) {
+		here := service(t)
+		first, err := here.Import([]byte("- trigger: 5m\n  prompt: " + strconv.Quote(prompt)))
+		if err != nil || !utf8.ValidString(prompt) {
+			return
+		}
+		file, err := here.Export(nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if second, err := service(t).Import(file); err != nil || second[0].Loop.Prompt != first[0].Loop.Prompt {
+			t.Errorf("%q was exported as\n%s\nwhich gives %v", first[0].Loop.Prompt, file, err)
 		}
 	})
 }
