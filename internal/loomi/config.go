@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/tailscale/hujson"
 
@@ -69,6 +70,8 @@ func (f Folder) configTree() (hujson.Value, error) {
 	data, err := jsonfile.Read(f.path("config.json"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return hujson.Value{}, err
+	} else if !utf8.Valid(data) {
+		return hujson.Value{}, notUTF8(f.path("config.json"))
 	}
 	if data = bytes.TrimSpace(data); len(data) == 0 {
 		data = []byte("{\n}")
@@ -115,12 +118,29 @@ func (f Folder) Set(changes signals.Fields) error {
 	return jsonfile.Write(f.path("config.json"), tree.Pack())
 }
 
+// put sets every member that a dotted name leads to, in any letter case, so that none is left to hide the value.
 func put(tree *hujson.Value, name string, value any) error {
-	group, member, nested := strings.Cut(name, ".")
-	if nested && tree.Find("/"+group) == nil {
-		name, value = group, signals.Fields{member: value}
+	object, ok := tree.Value.(*hujson.Object)
+	if !ok {
+		return errors.New("its group is not an object")
 	}
-	return tree.Patch(fmt.Appendf(nil, "[%s]", signals.Fields{"op": "add", "path": "/" + strings.ReplaceAll(name, ".", "/"), "value": value}.JSON()))
+	head, rest, nested := strings.Cut(name, ".")
+	named := func(m hujson.ObjectMember) bool {
+		literal, _ := m.Name.Value.(hujson.Literal)
+		return strings.EqualFold(literal.String(), head)
+	}
+	literal, err := jsonfile.Marshal(value)
+	if !slices.ContainsFunc(object.Members, named) {
+		err = cmp.Or(err, tree.Patch(fmt.Appendf(nil, `[{"op": "add", "path": "/%s", "value": {}}]`, head)))
+	}
+	for i, m := range object.Members {
+		if named(m) && nested {
+			err = cmp.Or(err, put(&object.Members[i].Value, rest, value))
+		} else if named(m) {
+			object.Members[i].Value.Value = hujson.Literal(literal)
+		}
+	}
+	return err
 }
 
 // Get returns one setting, or a group of them.

@@ -74,6 +74,9 @@ func (f *fields) string(key string) string { return f.textOf(f.get(key)) }
 func (f *fields) template(key string) template {
 	s := f.string(key)
 	f.refs = append(f.refs, references(s)...)
+	if ref := foreignReference(s); ref != "" {
+		f.warn(f.get(key).line, "%s stays as it is; a name may have only A-Z, a-z, 0-9, _ and -", text.Quote(ref))
+	}
 	return template(s)
 }
 
@@ -135,6 +138,8 @@ func (f *fields) collection(key string, want kind, shape string) *node {
 	p := f.get(key)
 	if p.value.kind == want {
 		return p.value
+	} else if _, rest, _ := strings.Cut(p.value.text, ":"); strings.IndexFunc(rest, isOddBlank) == 0 {
+		f.fail(p.value.line, "%s has a no-break or wide blank after its colon; type a plain one", text.Quote(p.value.text))
 	} else if p.value.kind != nullKind {
 		f.fail(p.line, "%s must be %s", key, shape)
 	}
