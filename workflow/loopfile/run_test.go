@@ -234,5 +234,5 @@ func TestWhatCannotRunIsRefusedFirst(t *testing.T) {
 	} {
 		newTrial(t, "---\nname: t\n"+front+"\n---\n## a\naction: screenshot").run("", want.Error())
 	}
-	newTrial(t, head+"## a\naction: log\nmessage: '{{x}} {{y}}'").run("", "{{x}}, {{y}}", "--var x=")
+	newTrial(t, head+"## a\naction: log\nmessage: '{{x}} {{y}}'").run("", "nothing supplies {{y}}", "--var x=")
 }
