@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"strconv"
 	"strings"
 	"time"
@@ -107,7 +105,7 @@ func (p pair) latency(loops int) error {
 
 	ours, err1 := resident(runs[0].Owner.PID)
 	theirs, err2 := resident(bare.Process().Pid)
-	report("resident memory", "20 MB", "%.1f MB%s, %.2fx bare pi (%.0f MB)", ours, ownPart(runs[0].Owner.PID), ours/theirs, theirs)
+	report("resident memory", "20 MB", "%.1f MB (%.1f its own), %.2fx bare pi (%.0f MB)", ours, memory(runs[0].Owner.PID, "RssAnon"), ours/theirs, theirs)
 	return errors.Join(err1, err2)
 }
 
@@ -117,27 +115,6 @@ func history(box *pitest.Sandbox, id string) (runs []loop.Run, err error) {
 		err = json.Unmarshal([]byte(out), &runs)
 	}
 	return runs, err
-}
-
-// resident is in megabytes.
-func resident(pid int) (float64, error) {
-	out, err := exec.Command("ps", "-o", "rss=", "-p", strconv.Itoa(pid)).Output()
-	if err != nil {
-		return 0, err
-	}
-	kib, err := strconv.ParseFloat(strings.TrimSpace(string(out)), 64)
-	return kib * 1024 / 1e6, err
-}
-
-// ownPart leaves out the binary's pages, which all its processes share. Only Linux tells them apart.
-func ownPart(pid int) string {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, rest, _ := strings.Cut(string(status), "RssAnon:")
-	var kib float64
-	if _, err := fmt.Sscan(rest, &kib); err != nil {
-		return ""
-	}
-	return fmt.Sprintf(" (%.1f its own)", kib*1024/1e6)
 }
 
 func size(p pair) error {

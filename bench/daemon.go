@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/pi-loop/pi-loop/internal/jsonfile"
 	"github.com/pi-loop/pi-loop/internal/ops"
 	"github.com/pi-loop/pi-loop/internal/store"
@@ -39,20 +41,18 @@ func ownApprovals(dir string) (restore func()) {
 	return func() { _ = os.Setenv("XDG_CONFIG_HOME", before) }
 }
 
-// runDaemon returns the daemon's largest resident memory, and the processor time that it used.
-func runDaemon(binary, dir string, lasts time.Duration) (megabytes float64, cpu time.Duration, err error) {
+// runDaemon returns the daemon's peak memory, and its share of a core after the first five seconds.
+func runDaemon(binary, dir string, lasts time.Duration) (megabytes, share float64, err error) {
+	const start = 5 * time.Second
 	cmd := exec.Command(binary, "daemon", "-C", dir)
 	if err := cmd.Start(); err != nil {
 		return 0, 0, err
 	}
-	for end := time.Now().Add(lasts); time.Now().Before(end); time.Sleep(time.Second) {
-		now, _ := resident(cmd.Process.Pid)
-		megabytes = max(megabytes, now)
-	}
-	if err := errors.Join(cmd.Process.Signal(syscall.SIGTERM), cmd.Wait()); err != nil {
-		return 0, 0, err
-	}
-	return megabytes, cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(), nil
+	time.Sleep(start)
+	before := processorSeconds(cmd.Process.Pid)
+	time.Sleep(lasts - start)
+	megabytes, share = memory(cmd.Process.Pid, "VmHWM"), (processorSeconds(cmd.Process.Pid)-before)/(lasts-start).Seconds()
+	return megabytes, share, errors.Join(cmd.Process.Signal(syscall.SIGTERM), cmd.Wait())
 }
 
 func busyDaemon(binary, dir string) error {
@@ -85,10 +85,22 @@ func busyDaemon(binary, dir string) error {
 		}
 		report(c.label, "250 ms, 40 MB", "p99 %d ms to the claim, %d to the command (median %.0f); %d runs, %.1f MB", p99(claimed), p99(began), median(began), len(began), megabytes)
 	}
-	return nil
+	return bareBurst(250)
 }
 
-// idleDaemon takes a short life from a long one, which leaves out the start and the stop.
+// bareBurst is what the machine takes to start as many commands, with no store and no supervisor.
+func bareBurst(n int) error {
+	var commands errgroup.Group
+	commands.SetLimit(32)
+	began := time.Now()
+	for range n {
+		commands.Go(exec.Command("sh", "-c", "date +%s%N").Run)
+	}
+	err := commands.Wait()
+	report(fmt.Sprintf("%d bare commands at once", n), "", "%d ms", time.Since(began).Milliseconds())
+	return err
+}
+
 func idleDaemon(binary, dir string) error {
 	defer ownApprovals(dir)()
 	for _, n := range []int{25, 250} {
@@ -96,12 +108,11 @@ func idleDaemon(binary, dir string) error {
 		if err != nil {
 			return err
 		}
-		_, short, err1 := runDaemon(binary, s.Dir, 5*time.Second)
-		megabytes, long, err2 := runDaemon(binary, s.Dir, 65*time.Second)
-		if err := errors.Join(err1, err2); err != nil {
+		megabytes, share, err := runDaemon(binary, s.Dir, 65*time.Second)
+		if err != nil {
 			return err
 		}
-		report(fmt.Sprintf("%d loops, idle", n), "0.1%", "%.3f%% of a core, %.1f MB", (long-short).Minutes()*100, megabytes)
+		report(fmt.Sprintf("%d loops, idle", n), "0.1%", "%.3f%% of a core, %.1f MB", share*100, megabytes)
 	}
 	return nil
 }

@@ -28,7 +28,6 @@ func shortFile(binary, dir string, steps int) error {
 		return err
 	}
 	var took [2][]time.Duration
-	var peak float64
 	for range 101 { // past the number of runs that are kept, so that removing one is measured too
 		for i, args := range [][]string{{"flow", "run", "one.loop"}, {"version"}} {
 			run := exec.Command(binary, args...)
@@ -37,11 +36,27 @@ func shortFile(binary, dir string, steps int) error {
 			if err := run.Run(); err != nil {
 				return err
 			}
-			took[i], peak = append(took[i], time.Since(began)), max(peak, peakMegabytes(run.ProcessState))
+			took[i] = append(took[i], time.Since(began))
 		}
 	}
+	peak, err := flowPeak(binary, dir, source)
 	report("a file of "+text.Count(steps, "step"), "30 ms, 25 MB", "%.1f ms (`version`: %.1f), %.1f MB at most", median(took[0]), median(took[1]), peak)
-	return nil
+	return err
+}
+
+// flowPeak keeps the process alive with one more step. What an ended child reports is at least its parent's peak.
+func flowPeak(binary, dir, source string) (megabytes float64, err error) {
+	if err := os.WriteFile(filepath.Join(dir, "held.loop"), []byte(source+"## hold\naction: wait\nms: 1000\n"), 0o600); err != nil {
+		return 0, err
+	}
+	run := exec.Command(binary, "flow", "run", "held.loop")
+	run.Dir, run.Env = dir, []string{"HOME=" + dir}
+	if err := run.Start(); err != nil {
+		return 0, err
+	}
+	time.Sleep(500 * time.Millisecond)
+	megabytes = memory(run.Process.Pid, "VmHWM")
+	return megabytes, run.Wait()
 }
 
 // longJournal measures whether a checkpoint costs the same however many came before it.
