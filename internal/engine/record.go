@@ -16,41 +16,58 @@ const (
 	silentWait = time.Minute
 )
 
-// recordFinished stores the results that have come in. One that cannot be stored is kept for the next step.
+// A verdict is a result on its way into the store.
+type verdict struct {
+	*claim
+	meter  *Meter
+	after  loop.Loop
+	notice string
+}
+
+// recordFinished stores the results that have come in, with one write. If that fails, they are kept for the next step.
 func (e *Engine) recordFinished() error {
-	for id, c := range e.running {
-		if c.result == nil {
-			continue
+	var verdicts []*verdict
+	for _, c := range e.running {
+		if c.result != nil {
+			verdicts = append(verdicts, &verdict{claim: c, meter: c.Meter.close()})
 		}
-		var after loop.Loop
-		var notice string
-		meter := c.Meter.close()
-		err := e.Store.Update(func(tx *store.Tx) error {
-			entry, ok := tx.Get(id)
-			if after, notice = (loop.Loop{}), ""; !ok || entry.Broken != nil || entry.ActiveRun.IterID != c.Run.IterID {
-				return nil // deleted in mid-run
-			}
-			if c.result.NotStarted {
-				return tx.Put(c.undo(entry.Loop))
-			}
-			after, notice = c.conclude(meter.credit(entry.Loop), meter.run)
-			return cmp.Or(tx.Put(after), e.tellFollowers(tx, after, c.finishedAt))
-		})
-		if err != nil {
-			return err
+	}
+	if len(verdicts) == 0 {
+		return nil
+	}
+	err := e.Store.Update(func(tx *store.Tx) (err error) {
+		for _, v := range verdicts {
+			err = cmp.Or(err, e.enter(tx, v))
 		}
-		delete(e.running, id)
-		e.Log.Debug("finished", "loop", id, "iter", c.Run.IterID, "status", c.result.Status, "notStarted", c.result.NotStarted)
-		if c.result.NotStarted {
-			e.requeue(c)
-		} else if after.ID != "" {
-			e.report.Finished = append(e.report.Finished, after)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, v := range verdicts {
+		delete(e.running, v.Loop.ID)
+		e.Log.Debug("finished", "loop", v.Loop.ID, "iter", v.Run.IterID, "status", v.result.Status, "notStarted", v.result.NotStarted)
+		if v.result.NotStarted {
+			e.requeue(v.claim)
+		} else if v.after.ID != "" {
+			e.report.Finished = append(e.report.Finished, v.after)
 		}
-		if notice != "" {
-			e.notify(notice)
+		if v.notice != "" {
+			e.notify(v.notice)
 		}
 	}
 	return nil
+}
+
+func (e *Engine) enter(tx *store.Tx, v *verdict) error {
+	entry, ok := tx.Get(v.Loop.ID)
+	if v.after, v.notice = (loop.Loop{}), ""; !ok || entry.Broken != nil || entry.ActiveRun.IterID != v.Run.IterID {
+		return nil // deleted in mid-run
+	} else if v.result.NotStarted {
+		return tx.Put(v.undo(entry.Loop))
+	}
+	v.after, v.notice = v.conclude(v.meter.credit(entry.Loop), v.meter.run)
+	return cmp.Or(tx.Put(v.after), e.tellFollowers(tx, v.after, v.finishedAt))
 }
 
 // conclude returns l with the claim's result recorded and acted on.
