@@ -19,6 +19,7 @@ import (
 // The development server has neither TLS nor keys, so a relay in front of it asks for them.
 func TestTLSAndTheAPIKeyComeFromFlagsOrVariables(t *testing.T) {
 	r := newRig(t)
+	r.refused(1, "give --tls=false", "cluster", "list", "--api-key", "right")
 	certified := httptest.NewTLSServer(nil)
 	certified.Close()
 	r.write(r.out, "ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certified.Certificate().Raw})))

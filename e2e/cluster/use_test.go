@@ -46,7 +46,10 @@ func TestFireTimesAreThePushersWhereverTheWorkerIs(t *testing.T) {
 	if got := r.inspect(id).NextFireAt.Time(); !got.Equal(want) {
 		t.Errorf("it fires at %s, want %s", got, want)
 	}
-	if l := decoded[shown](r, "cluster", "pull", id); l.Trigger.TZ != "" {
+	said, err := r.Command(binary, "cluster", "pull", id).CombinedOutput()
+	r.must(err)
+	r.has(string(said), "`pi-loop edit 1 --tz Asia/Kathmandu` keeps them")
+	if l := decoded[[]shown](r, "list")[0]; l.Trigger.TZ != "" {
 		t.Errorf("it came back as %+v", l.Trigger)
 	}
 }
