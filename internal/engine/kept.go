@@ -211,7 +211,8 @@ func (k *Kept) Correct(orphan loop.Run, o Outcome) {
 	unheard := ledger.Spend{Tokens: o.Run.Tokens.Total - orphan.Tokens.Total}
 	if unheard.Tokens <= 0 {
 		return
-	} else if o.Run.CostUSD == nil {
+	}
+	if o.Run.CostUSD == nil {
 		unheard.UnpricedTokens = unheard.Tokens
 	} else {
 		unheard.KnownUSD = *o.Run.CostUSD - *cmp.Or(orphan.CostUSD, new(0.0))
