@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"fmt"
+
 	"github.com/pi-loop/pi-loop/internal/gate"
 	"github.com/pi-loop/pi-loop/internal/ledger"
 	"github.com/pi-loop/pi-loop/internal/store"
@@ -40,7 +42,9 @@ func (e *Engine) save(m *Meter) (loop.Loop, error) {
 	saved := m.loop
 	err := e.Store.Update(func(tx *store.Tx) error {
 		entry, ok := tx.Get(m.loop.ID)
-		if !ok || entry.Broken != nil || entry.Key() != m.loop.Key() {
+		if ok && entry.Broken != nil {
+			return fmt.Errorf("loop #%s is broken: %w", entry.ID, entry.Broken)
+		} else if !ok || entry.Key() != m.loop.Key() {
 			return nil
 		}
 		if saved = m.credit(entry.Loop); m.recorded && saved.ActiveRun.IterID == m.run.IterID {

@@ -202,6 +202,11 @@ func (k *Kept) Orphan(p Progress, now time.Time) {
 // Only if no other run has begun since does the outcome also act on the loop.
 func (k *Kept) Correct(orphan loop.Run, o Outcome) {
 	c := &claim{result: o.result(), acted: true, finishedAt: orphan.StartedAt.Add(o.Took)}
+	if !o.Acted { // the claim that refund needs is gone
+		if k.Loop.RunCount--; orphan.Cause != loop.ByHand {
+			k.Loop.FireCount--
+		}
+	}
 	l, _ := c.conclude(k.Loop, o.Run)
 	if k.Records = append(slices.Clip(k.Records), l.LastRun); orphan.IterID == k.Loop.IterCount {
 		k.Loop = l

@@ -22,6 +22,8 @@ type verdict struct {
 	meter  *Meter
 	after  loop.Loop
 	notice string
+	// waits is set if the loop's record is broken, and must be mended first.
+	waits bool
 }
 
 // recordFinished stores the results that have come in, with one write. If that fails, they are kept for the next step.
@@ -45,6 +47,11 @@ func (e *Engine) recordFinished() error {
 		return err
 	}
 	for _, v := range verdicts {
+		if v.waits {
+			e.WarnOnce(fmt.Sprint("unrecorded ", v.Loop.Key(), v.Run.IterID),
+				fmt.Sprintf("Loop #%s is broken; mend it while this process lives, and its run %d is recorded. `pi-loop doctor` names the fault.", v.Loop.ID, v.Run.IterID))
+			continue
+		}
 		delete(e.running, v.Loop.ID)
 		e.Log.Debug("finished", "loop", v.Loop.ID, "iter", v.Run.IterID, "status", v.result.Status, "notStarted", v.result.NotStarted)
 		if v.result.NotStarted {
@@ -61,9 +68,12 @@ func (e *Engine) recordFinished() error {
 
 func (e *Engine) enter(tx *store.Tx, v *verdict) error {
 	entry, ok := tx.Get(v.Loop.ID)
-	if v.after, v.notice = (loop.Loop{}), ""; !ok || entry.Broken != nil || entry.ActiveRun.IterID != v.Run.IterID {
+	switch v.after, v.notice, v.waits = (loop.Loop{}), "", ok && entry.Broken != nil; {
+	case v.waits:
+		return nil
+	case !ok || entry.Key() != v.Loop.Key() || entry.ActiveRun.IterID != v.Run.IterID:
 		return nil // deleted in mid-run
-	} else if v.result.NotStarted {
+	case v.result.NotStarted:
 		return tx.Put(v.undo(entry.Loop))
 	}
 	v.after, v.notice = v.conclude(v.meter.credit(entry.Loop), v.meter.run)

@@ -82,6 +82,9 @@ type Order struct {
 	Taker string `json:"taker,omitempty"`
 }
 
+// TakenByAnother is the refusal of a [Release] to a second taker.
+const TakenByAnother = "another checkout is pulling it"
+
 // A Verb says what an [Order] asks for.
 type Verb string
 

@@ -96,7 +96,7 @@ func (o Order) apply(kept *engine.Kept, taker string, now time.Time) error {
 		l.CancelIter = l.ActiveRun.IterID
 		return nil
 	case o.Verb == Release && taker != "" && taker != o.Taker:
-		return errors.New("another checkout is pulling it")
+		return errors.New(TakenByAnother)
 	case o.Verb == Release:
 		kept.Asked = engine.Asked{}
 		return nil

@@ -66,6 +66,20 @@ func TestALateOutcomeReplacesAnOrphansRecord(t *testing.T) {
 	}
 }
 
+func TestALateSkipUsesUpNoFire(t *testing.T) {
+	r := newRig(t, "1h")
+	late := engine.Outcome{Status: loop.Skipped}
+	r.run = func(_ int, g Grant) (engine.Outcome, error) {
+		late.Run = g.Kept.Loop.ActiveRun
+		return engine.Outcome{}, temporal.NewHeartbeatTimeoutError(engine.Progress{Run: late.Run})
+	}
+	r.env.RegisterDelayedCallback(func() { r.env.SignalWorkflow(LateSignal, late) }, 90*time.Minute)
+	s := r.after(110 * time.Minute)
+	if r.expect(s, "1h0m0s skipped×1"); s.Kept.Loop.FireCount != 0 || s.Kept.Loop.RunCount != 0 {
+		t.Errorf("the loop is %+v", s.Kept.Loop)
+	}
+}
+
 func TestThreeFailuresPauseAndAnOrphanIsNone(t *testing.T) {
 	r := newRig(t, "1h")
 	r.run = func(n int, g Grant) (engine.Outcome, error) {
