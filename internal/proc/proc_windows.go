@@ -2,6 +2,7 @@ package proc
 
 import (
 	"os"
+	"os/exec"
 	"slices"
 	"syscall"
 	"unsafe"
@@ -20,7 +21,7 @@ func detached(args []string) *syscall.SysProcAttr {
 func terminate(p *os.Process) { _ = p.Kill() }
 
 // adoptOrphans puts the supervisor into a job, which its descendants inherit and which ends with it.
-func adoptOrphans() error {
+func adoptOrphans(*exec.Cmd) error {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return err

@@ -75,7 +75,7 @@ func start(lifeline *bufio.Reader) (*exec.Cmd, io.Writer, error) {
 	cmd := exec.Command(c.Args[0], c.Args[1:]...)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stdout, os.Stderr, detached(c.Args)
 	stdin, err := cmd.StdinPipe()
-	if err = errors.Join(err, adoptOrphans()); err == nil {
+	if err = errors.Join(err, adoptOrphans(cmd)); err == nil {
 		err = cmd.Start()
 	}
 	if err != nil {

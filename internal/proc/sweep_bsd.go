@@ -14,7 +14,7 @@ import (
 const markName = "PI_LOOP_SUPERVISOR"
 
 // adoptOrphans marks the environment, since macOS lets no process adopt its descendants.
-func adoptOrphans() error { return os.Setenv(markName, rand.Text()) }
+func adoptOrphans(*exec.Cmd) error { return os.Setenv(markName, rand.Text()) }
 
 // sweep kills the child's group, and every process that has inherited the mark.
 func sweep(child *os.Process) {

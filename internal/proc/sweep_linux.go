@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"os"
+	"os/exec"
 	"strconv"
 	"syscall"
 	"time"
@@ -12,7 +13,11 @@ import (
 )
 
 // adoptOrphans makes every descendant whose parent dies a child of this process, however it has detached itself.
-func adoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+// The child itself dies with the thread that starts it, which during init is the process's first.
+func adoptOrphans(child *exec.Cmd) error {
+	child.SysProcAttr.Pdeathsig = syscall.SIGKILL
+	return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+}
 
 // sweep kills this process's children until it has none. Each death hands it the next generation. It gives up on
 // one that it may not signal, such as a command under sudo.
