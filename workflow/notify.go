@@ -2,10 +2,9 @@ package workflow
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
-
-	"github.com/gen2brain/beeep"
 
 	"github.com/pi-loop/pi-loop/internal/alert"
 )
@@ -50,8 +49,8 @@ func Notify(o NotifyOptions) Plugin {
 
 // desktop puts the title in the body, where it is escaped: a workflow's name may come from somebody else's file.
 func desktop(title, message string, sound bool) error {
-	if err := alert.Desktop("pi-loop workflow", title, message); err != nil || !sound {
+	if err := alert.Desktop(context.Background(), "pi-loop workflow", title, message); err != nil || !sound {
 		return err
 	}
-	return beeep.Beep(beeep.DefaultFreq, beeep.DefaultDuration)
+	return alert.Beep(context.Background())
 }

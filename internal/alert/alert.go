@@ -20,11 +20,13 @@ import (
 	"github.com/pi-loop/pi-loop/internal/text"
 )
 
+const patience = 10 * time.Second
+
 // markup is what Slack, and the notification servers of Linux, would read as links, mentions and tags.
 var markup = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
 // Desktop shows a notification. title must be the program's own words.
-func Desktop(title string, lines ...string) error {
+func Desktop(ctx context.Context, title string, lines ...string) error {
 	var body strings.Builder
 	for _, line := range lines {
 		if line = text.Brief(line, 120); runtime.GOOS == "linux" {
@@ -32,10 +34,29 @@ func Desktop(title string, lines ...string) error {
 		}
 		body.WriteString("• " + line + "\n") // so that it never begins like an option of notify-send
 	}
-	if err := beeep.Notify(title, strings.TrimSpace(body.String()), ""); err != nil {
+	if err := bounded(ctx, func() error { return beeep.Notify(title, strings.TrimSpace(body.String()), "") }); err != nil {
 		return fmt.Errorf("cannot show a desktop notification (%s)", text.Brief(err.Error(), 200))
 	}
 	return nil
+}
+
+// Beep makes a short sound.
+func Beep(ctx context.Context) error {
+	return bounded(ctx, func() error { return beeep.Beep(beeep.DefaultFreq, beeep.DefaultDuration) })
+}
+
+// bounded stops waiting for the desktop, whose library takes no context.
+func bounded(ctx context.Context, show func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	shown := make(chan error, 1)
+	go func() { shown <- show() }()
+	select {
+	case err := <-shown:
+		return err
+	case <-ctx.Done():
+		return errors.New("the desktop did not answer in time")
+	}
 }
 
 // A Card is one attachment of a message.
@@ -65,7 +86,7 @@ func Post(ctx context.Context, address, heading string, cards []Card) error {
 	}
 	body, _ := json.Marshal(object{"text": plain(heading), "mrkdwn": false, "attachments": attachments}) // plain values always encode
 
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil {

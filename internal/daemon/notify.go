@@ -38,7 +38,7 @@ func (targets Targets) send(ctx context.Context, project string, cards []alert.C
 	for i, target := range targets {
 		sending.Go(func() {
 			if strings.EqualFold(target, desktop) {
-				faults[i] = alert.Desktop("pi-loop", lines...)
+				faults[i] = alert.Desktop(ctx, "pi-loop", lines...)
 			} else {
 				faults[i] = alert.Post(ctx, target, "pi-loop in "+filepath.Base(project), cards)
 			}

@@ -135,7 +135,7 @@ func (n *Notifier) announce(ctx context.Context, config Config, d Digest) error 
 	if titles == nil {
 		titles = []string{cmp.Or(d.Card.Dialogue, d.Card.Title)}
 	}
-	err := n.desktop(config, d.Card.Title, titles)
+	err := n.desktop(ctx, config, d.Card.Title, titles)
 	if url := n.webhook(config); url != "" {
 		err = errors.Join(err, alert.Post(ctx, url, strings.TrimSpace(d.Card.Title+" "+d.Card.Dialogue), cards))
 	}

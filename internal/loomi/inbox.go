@@ -103,7 +103,7 @@ func setAside(root *os.Root, name string, cause error) error {
 	to := freeName(root, ".failed", name)
 	err := root.MkdirAll(".failed", 0o700)
 	if err == nil {
-		err = cmp.Or(root.WriteFile(to+".reason.txt", []byte(cause.Error()+"\n"), 0o600), root.Rename(name, to))
+		err = cmp.Or(root.WriteFile(to+".reason.txt", []byte(cause.Error()+"\n"), 0o600), root.Rename(name, to)) //nolint:forbidigo // a new note, inside the root
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w (and it cannot be set aside: %w)", name, cause, err)

@@ -87,7 +87,7 @@ func (n *Notifier) Notify(ctx context.Context, all bool) (batch []Decision, err 
 			err = errors.Join(err, n.unpost(owed))
 		}
 	}
-	if unshown := n.desktop(config, text.Count(len(titles), "new decision"), titles); unshown != nil && err == nil {
+	if unshown := n.desktop(ctx, config, text.Count(len(titles), "new decision"), titles); unshown != nil && err == nil {
 		err = refusal{ErrDesktopOnly, unshown.Error()}
 	} else {
 		err = errors.Join(err, unshown)
@@ -177,7 +177,7 @@ func (n *Notifier) unpost(decisions []Decision) error {
 	return n.write(postedFile, slices.DeleteFunc(posted, func(id string) bool { return refused[id] }))
 }
 
-func (n *Notifier) desktop(config Config, heading string, titles []string) error {
+func (n *Notifier) desktop(ctx context.Context, config Config, heading string, titles []string) error {
 	const shown = 4
 	if len(titles) == 0 || n.NoDesktop || !config.on("desktopNotifications") {
 		return nil
@@ -185,7 +185,7 @@ func (n *Notifier) desktop(config Config, heading string, titles []string) error
 	if more := len(titles) - shown; more > 0 {
 		titles = append(titles[:shown:shown], fmt.Sprintf("…and %d more", more))
 	}
-	if err := alert.Desktop("openloomi-loop: "+heading, titles...); err != nil {
+	if err := alert.Desktop(ctx, "openloomi-loop: "+heading, titles...); err != nil {
 		n.NoDesktop = true // a machine without a desktop would say so at every batch
 		return fmt.Errorf("%w; `pi-loop loomi config set desktopNotifications false` turns them off", err)
 	}

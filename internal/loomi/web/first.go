@@ -90,8 +90,8 @@ func (s *server) moveToDone(r *http.Request, body object) (any, error) {
 	return object{"ok": true, "moved": d}, err
 }
 
-func testDesktop(*http.Request) (any, error) {
-	if err := alert.Desktop("openloomi-loop", "This is a test of desktop notifications."); err != nil {
+func testDesktop(r *http.Request) (any, error) {
+	if err := alert.Desktop(r.Context(), "openloomi-loop", "This is a test of desktop notifications."); err != nil {
 		return nil, refuse(http.StatusNotImplemented, "%v; use a webhook on a machine without a desktop", err)
 	}
 	return object{"ok": true}, nil
