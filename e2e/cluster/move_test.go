@@ -159,6 +159,9 @@ func TestAnInterruptedPullIsFinished(t *testing.T) {
 	r.cli("cluster", "fire", id)
 	r.lines("began", 1)
 
+	copied := t.TempDir()
+	r.must(os.CopyFS(copied, os.DirFS(r.Project)))
+
 	pull := r.Command(binary, "cluster", "pull", local)
 	stderr, err := pull.StderrPipe()
 	r.must(err)
@@ -170,9 +173,15 @@ func TestAnInterruptedPullIsFinished(t *testing.T) {
 	r.refused(1, "half-way back", "cluster", "push", local)
 	r.refused(1, "it is being pulled", "cluster", "fire", id)
 	r.refused(1, "another checkout is pulling", "cluster", "pull", id, "-C", t.TempDir())
+	r.refused(1, "another checkout is pulling it\n", "cluster", "pull", local, "-C", copied)
+	r.refused(1, "is on the cluster as", "fire", local, "-C", copied)
 	r.write(r.out, "go", "")
 
 	r.interrupted("TerminateWorkflowExecution", "cluster", "pull", local)
+	other, err := pitest.StartTemporal(temporal, t.TempDir())
+	r.must(err)
+	defer other.Kill()
+	r.refused(1, "was pushed to", "cluster", "pull", local, "--address", other.Address)
 	r.has(r.cli("cluster", "list", "--queue", r.queue), "being pulled")
 	r.cli("cluster", "pull", local)
 	if runs := decoded[[]loop.Run](r, "history", local); len(runs) != 1 || runs[0].Status != loop.Succeeded || len(r.listed()) != 0 {

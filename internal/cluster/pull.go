@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/pi-loop/pi-loop/internal/cluster/durable"
@@ -23,7 +24,7 @@ func (c *Client) Pull(ctx context.Context, s *ops.Service, id string, say func(s
 	if !stored {
 		l, err = c.expect(ctx, s, id)
 	} else if l.Status != loop.Remote {
-		return l.ID, c.finishPull(ctx, s, id)
+		return l.ID, c.resumePull(ctx, s, l)
 	} else if err = c.locate(ctx, l); errors.Is(err, errEnded) {
 		err = fmt.Errorf("%w; `pi-loop cluster delete %s` removes the record here, and `pull %[2]s --force` restores the loop as it was pushed", err, l.ID)
 	}
@@ -36,6 +37,10 @@ func (c *Client) Pull(ctx context.Context, s *ops.Service, id string, say func(s
 		return "", err
 	}
 	state, err := c.release(ctx, s, l, say)
+	if err != nil && strings.HasSuffix(err.Error(), durable.TakenByAnother) {
+		_, undone := s.ChangeAway(id, func(l *loop.Loop) { l.Away.Taker = "" })
+		return "", errors.Join(err, undone)
+	}
 	if zone := state.Kept.Loop.Trigger.TZ; zone != "" && l.Trigger.TZ == "" && !keepsLocalTime(triggers.Zone(state.Kept.Loop.Trigger)) {
 		say(fmt.Sprintf("warning: the cluster read its times in %s, and here they are local; `pi-loop edit %s --tz %[1]s` keeps them", zone, l.ID))
 	}
@@ -120,6 +125,14 @@ func (c *Client) watch(ctx context.Context, l Loop) (durable.Summary, error) {
 		return durable.Summary{}, err
 	}
 	return query[durable.Summary](ctx, c, l.ID, durable.SummaryQuery, answerTimeout)
+}
+
+// resumePull is finishPull for a later command, which may have been given another server.
+func (c *Client) resumePull(ctx context.Context, s *ops.Service, l loop.Loop) error {
+	if err := c.locate(ctx, l); err != nil && !errors.Is(err, errEnded) {
+		return err
+	}
+	return c.finishPull(ctx, s, l.Away.ID)
 }
 
 // finishPull ends the workflow of a loop that the store has back.

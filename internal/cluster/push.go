@@ -65,7 +65,7 @@ func (c *Client) leave(ctx context.Context, s *ops.Service, v ops.View, queue st
 	case v.Status == loop.Remote:
 		return v.Loop, cmp.Or(s.Pushable(v), c.checkPlace(v.Loop))
 	case v.Away.ID != "" && v.Status != ops.Broken:
-		if err := c.finishPull(ctx, s, v.Away.ID); err != nil {
+		if err := c.resumePull(ctx, s, v.Loop); err != nil {
 			return v.Loop, err
 		}
 	}

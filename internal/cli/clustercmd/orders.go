@@ -62,7 +62,7 @@ func (a *app) emit() *cobra.Command {
 				a.Say(fmt.Sprintf("no loop on the queue %s listens for %s with such a payload; --queue names another queue", queue, name))
 				return a.Print(result)
 			}
-			return a.Print(result, fmt.Sprintf("Sent %s to %s.", name, text.Count(len(ids), "loop")))
+			return a.Print(result, fmt.Sprintf("Sent %s to %s. Only an active loop takes it.", name, text.Count(len(ids), "loop")))
 		})
 	})
 	cmd.Flags().Var(&queue, "queue", "the queue whose loops get it")
