@@ -67,5 +67,5 @@ func writeInside(dir, name, content string, replace bool) (written bool, err err
 	} else if err := root.MkdirAll(filepath.Dir(name), 0o777); err != nil {
 		return false, err
 	}
-	return true, root.WriteFile(name, []byte(content), 0o666)
+	return true, root.WriteFile(name, []byte(content), 0o666) //nolint:forbidigo // it must stay inside the root, and holds nothing of the user's
 }

@@ -46,6 +46,9 @@ func (q *queueApp) tick() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if !prompt && !compact {
+				say("no tick was run: with --json this prints an agent's prompt; `pi-loop loomi analyze --json` ticks")
+			}
 			return c.print(object{"since": since, "prompt": words}, words)
 		}
 		config, err := c.Config()
