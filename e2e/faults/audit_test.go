@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/pi-loop/pi-loop/e2e/pitest"
 	"github.com/pi-loop/pi-loop/loop"
@@ -99,6 +100,13 @@ func (w *world) auditSpend(l loop.Loop, runs []loop.Run) (breaches []string) {
 	}))
 	if l.TotalCostUSD > 0 && total > perLife+cutShort || l.InChat() && total > len(runs) {
 		breaches = append(breaches, fmt.Sprintf("loop #%s had %d responses in %d runs, of which %d were cut short; its limit is %d", l.ID, total, len(runs), cutShort, perLife))
+	}
+	days := map[string]bool{}
+	for _, run := range runs {
+		days[run.StartedAt.Format(time.DateOnly)], days[run.FinishedAt.Format(time.DateOnly)] = true, true
+	}
+	if l.DailyCostUSD > 0 && total > perDay*len(days)+cutShort {
+		breaches = append(breaches, fmt.Sprintf("loop #%s had %d responses on %d days, with %d runs cut short; its daily limit is %d", l.ID, total, len(days), cutShort, perDay))
 	}
 	if total > 0 {
 		w.t.Logf("loop #%s: %d responses in %d runs, %d cut short", l.ID, total, len(runs), cutShort)

@@ -23,6 +23,7 @@ import (
 const (
 	perRun  = 3
 	perLife = 20
+	perDay  = 5
 )
 
 // witness leaves its mark outside the project's disk.
@@ -78,6 +79,7 @@ func newWorld(t *testing.T, binary string) *world {
 			w.ours = append(w.ours, id)
 		}
 	}
+	w.ours = append(w.ours, w.create("5s", "FOREVER", "--subagent", "--max-cost", dollars(perRun), "--daily-cost", dollars(perDay)))
 	for i := range 30 {
 		command := witness + map[int]string{0: "; (setsid sleep 600 &); sleep 0.4", 1: "; sleep 1.5"}[i%5]
 		if id := w.create(map[bool]string{false: "1s", true: "* * * * *"}[i == 29], "v0", "--exec", command); i < 8 {
