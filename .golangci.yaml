@@ -19,7 +19,7 @@ linters:
     forbidigo:
       forbid:
         - { pattern: '^exec\.Command', msg: children start through internal/proc }
-        - { pattern: '^os\.(WriteFile|Create)$', msg: files are written through internal/jsonfile }
+        - { pattern: '^(os|root)\.(WriteFile|Create)$', msg: files are written through internal/jsonfile }
     staticcheck:
       # Errors here are sentences for users, and some end in a question.
       checks: [all, -ST1005]
@@ -35,7 +35,7 @@ linters:
     depguard:
       rules:
         plumbing-knows-nothing-of-loops:
-          files: ["**/internal/{jsonfile,text,proc,authoring}/*.go", "!$test"]
+          files: ["**/internal/{jsonfile,text,proc,glob,authoring}/*.go", "!$test"]
           deny:
             - { pkg: github.com/pi-loop/pi-loop, desc: the lowest layer imports no other }
         records-need-only-the-standard-library:
@@ -75,6 +75,17 @@ linters:
             - github.com/pi-loop/pi-loop/internal/text
           deny:
             - { pkg: github.com/pi-loop/pi-loop, desc: .loop files know no engine or front }
+        the-browser-stands-on-the-library:
+          files: ["**/workflow/browser/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/pi-loop/pi-loop/workflow
+            - github.com/pi-loop/pi-loop/internal/jsonfile
+            - github.com/pi-loop/pi-loop/internal/loopback
+            - github.com/pi-loop/pi-loop/internal/proc
+            - github.com/pi-loop/pi-loop/internal/text
+          deny:
+            - { pkg: github.com/pi-loop/pi-loop, desc: the browser knows no engine or front }
         engine-knows-no-front:
           files: ["**/internal/engine/*.go", "!$test"]
           deny:
