@@ -46,19 +46,22 @@ type Row struct {
 	Trigger string
 	// State says when the loop fires next, or why it does not.
 	State string
-	// Last is the latest result.
-	Last string
+	// Last is the latest result. Failed means that it is a failure, which a narrow row keeps.
+	Last   string
+	Failed bool
 	// Armed means that this session fires the loop. Next is then its next fire, if a clock decides that.
 	Armed bool
 	Next  time.Time
-	// FiredAt is when the latest run began.
+	// FiredAt is when the latest run began. Only an active loop shows it.
 	FiredAt time.Time
 	// CostUSD is what the loop's sub-agents are known to have cost. Unpriced means that this is not all.
 	CostUSD  float64
 	Unpriced bool
 }
 
-func (r Row) firing(now time.Time) bool { return !now.Before(r.FiredAt) && now.Sub(r.FiredAt) < flash }
+func (r Row) firing(now time.Time) bool {
+	return r.Status == loop.Active && !now.Before(r.FiredAt) && now.Sub(r.FiredAt) < flash
+}
 
 // counts names how many there are of each kind of work, without those of which there are none.
 func counts(loops, monitors, tasks int) (parts []string) {
@@ -73,7 +76,7 @@ func counts(loops, monitors, tasks int) (parts []string) {
 // Lines draws the widget. It has no lines when there is nothing to show; loops that have ended are left out. Only the
 // rows of tasks, of which the user chooses the number, can take it past ten lines.
 func Lines(s Snapshot, width int) []string {
-	rows := slices.DeleteFunc(slices.Clone(s.Rows), func(r Row) bool { return r.Status.Ended() && !r.firing(s.Now) })
+	rows := slices.DeleteFunc(slices.Clone(s.Rows), func(r Row) bool { return r.Status.Ended() })
 	open, focus := s.Tasks.open()
 	header := counts(len(rows), len(s.Monitors), open)
 	if s.Decisions > 0 {
@@ -136,7 +139,8 @@ func mostPressing(rows []Row, n int, now time.Time) []Row {
 	return kept
 }
 
-// Line draws one row. When room is short, the prompt shrinks, then details go; the id and the state stay longest.
+// Line draws one row. When room is short, the prompt shrinks, then details go; the id, the state and a failure stay
+// longest.
 func (r Row) Line(now time.Time, width int) string {
 	id := cmp.Or(map[loop.Status]string{loop.Active: "*", loop.Paused: "-", loop.Remote: ">"}[r.Status], "x") + " #" + text.Line(r.ID) + " "
 	status := "[" + text.Line(string(r.Status)) + "] "
@@ -161,18 +165,21 @@ func (r Row) Line(now time.Time, width int) string {
 		firing = fmt.Sprintf(" → firing (%ds ago)", now.Sub(r.FiredAt)/time.Second)
 	}
 
+	narrow := []string{trigger(24) + state + cmp.Or(firing, last), trigger(16) + cmp.Or(firing, state), cmp.Or(firing, state)}
+	if r.Failed {
+		narrow = []string{trigger(24) + state + last, state + last}
+		if r.Armed || r.Status != loop.Active { // otherwise only the state says that it does not run here
+			narrow = append(narrow, last)
+		}
+	}
+
 	prompt := text.Brief(r.Prompt, 60)
-	var head, tail string
-	for _, layout := range [][2]string{
-		{status, trigger(80) + state + last + firing},
-		{terse, trigger(24) + state + last + firing},
-		{terse, trigger(24) + state + cmp.Or(firing, last)},
-		{terse, trigger(16) + cmp.Or(firing, state)},
-		{terse, cmp.Or(firing, state)},
-	} {
-		if head, tail = id+layout[0], layout[1]; width-text.Width(head+tail) >= min(text.Width(prompt), promptRoom) {
+	head, tail := id+status, trigger(80)+state+last+firing
+	for _, shorter := range append([]string{trigger(24) + state + last + firing}, narrow...) {
+		if width-text.Width(head+tail) >= min(text.Width(prompt), promptRoom) {
 			break
 		}
+		head, tail = id+terse, shorter
 	}
 	return text.Fit(strings.TrimRight(head+text.Fit(prompt, width-text.Width(head+tail)), " ")+tail, width)
 }

@@ -52,6 +52,28 @@ func TestNothingIsShownForEndedLoops(t *testing.T) {
 	}
 }
 
+func TestANarrowRowKeepsAFailure(t *testing.T) {
+	row := sample().Rows[0]
+	row.Last, row.Failed = "unhealthy: 3 failed", true
+	for width, want := range map[int]string{
+		47: "* #1 check the deploy · unhealthy: 3 failed",
+		60: "* #1 check the deploy · next in 5m · unhealthy: 3 failed",
+	} {
+		if got := row.Line(now, width); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestOnlyAnActiveLoopIsFiring(t *testing.T) {
+	s := widget.Snapshot{Now: now, Rows: []widget.Row{
+		{ID: "1", Status: loop.Paused, Prompt: "p", FiredAt: now}, {ID: "2", Status: loop.Completed, Prompt: "q", FiredAt: now},
+	}}
+	if got := strings.Join(widget.Lines(s, 80), "\n"); got != "pi-loop · 1 loop\n└─ - #1 [paused] p" {
+		t.Error(got)
+	}
+}
+
 func TestCollapsingKeepsTheLoopsThatFireHere(t *testing.T) {
 	s := widget.Snapshot{Now: now}
 	for i := range 25 {
