@@ -6,8 +6,8 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/pi-loop/pi-loop/internal/ledger"
@@ -142,31 +142,60 @@ func slotsPerDay(t loop.Trigger, now time.Time) float64 {
 
 func (r CostReport) String() string { return r.Table(math.MaxInt) }
 
-// Table cuts the rows to width columns, since a table that wraps cannot be read.
+// Table cuts titles and drops columns to fit width, since a table that wraps cannot be read. It never cuts a figure.
 func (r CostReport) Table(width int) string {
 	if len(r.Loops) == 0 {
 		return "No loop has called a model since " + r.Since + "."
 	}
-	var out strings.Builder
-	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	row := func(name string, s ledger.Spend, more string) {
-		fmt.Fprintf(table, "%s\t%d\t%d\t%s\t%s\t%s\n", text.Line(name), s.Runs, s.Saved, text.Thousands(s.Tokens), text.Cost(s.KnownUSD, s.Partial()), more)
+	row := func(name string, s ledger.Spend, month string) []string {
+		return []string{text.Line(name), strconv.Itoa(s.Runs), strconv.Itoa(s.Saved), text.Thousands(s.Tokens), text.Cost(s.KnownUSD, s.Partial()), month}
 	}
-	fmt.Fprint(table, "\truns\tsaved\ttokens\tcost\tmonth\n")
+	cells := [][]string{{"", "runs", "saved", "tokens", "cost", "month"}}
 	for _, l := range r.Loops {
-		row("#"+l.LoopID, l.Spend, text.Cost(l.ForecastUSD, l.Partial())+"\t"+text.Brief(l.Title, 40))
+		cells = append(cells, row("#"+l.LoopID, l.Spend, text.Cost(l.ForecastUSD, l.Partial())))
 	}
 	for _, d := range r.Days {
-		row(d.Date, d.Spend, "")
+		cells = append(cells, row(d.Date, d.Spend, ""))
 	}
-	_ = table.Flush() // a Builder takes everything
+	lines := align(cells)
+	for _, heading := range []string{"saved", "tokens", "runs", "month"} {
+		if text.Width(lines[0]) <= width {
+			break
+		}
+		column := slices.Index(cells[0], heading)
+		for i := range cells {
+			cells[i] = slices.Delete(cells[i], column, column+1)
+		}
+		lines = align(cells)
+	}
+	for i, l := range r.Loops {
+		lines[i+1] += "  " + text.Brief(l.Title, min(40, width-text.Width(lines[0])-2))
+	}
 	var rows string
-	for line := range strings.Lines(out.String()) {
-		rows += text.Fit(strings.TrimRight(line, " \n"), width) + "\n"
+	for _, line := range lines {
+		rows += strings.TrimRight(line, " ") + "\n"
 	}
 	return rows + fmt.Sprintf("Since %s: %s in %s. Gates saved %s. Forecast: %s a month.", r.Since,
 		text.Cost(r.Total.KnownUSD, r.Total.Partial()), text.Count(r.Total.Runs, "run"), text.Count(r.Total.Saved, "model call"),
 		text.Cost(r.ForecastUSD, r.Total.Partial()))
+}
+
+// align pads the cells into columns, so that all lines are equally wide.
+func align(cells [][]string) []string {
+	lines := make([]string, len(cells))
+	for column := range cells[0] {
+		widest := 0
+		for _, row := range cells {
+			widest = max(widest, text.Width(row[column]))
+		}
+		for i, row := range cells {
+			if column > 0 {
+				lines[i] += "  "
+			}
+			lines[i] += row[column] + strings.Repeat(" ", widest-text.Width(row[column]))
+		}
+	}
+	return lines
 }
 
 // SpentToday is the project's known spend, in dollars.

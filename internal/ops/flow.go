@@ -112,10 +112,11 @@ func (s *Service) Answer(v View, approved bool) (View, error) {
 	return s.applied(v.ID)
 }
 
-// answerCommand is what approves the loop's suspended workflow, where the view was made.
-func (v View) answerCommand() string {
+// answerCommands are what answers the loop's suspended workflow, where the view was made.
+func (v View) answerCommands() (approve, decline string) {
 	if v.inSession {
-		return "/loop approve " + v.ID
+		return "/loop approve " + v.ID, "/loop decline " + v.ID
 	}
-	return fmt.Sprintf("pi-loop flow deliver %s %s", v.Parked.FlowRun, v.Parked.Key)
+	approve = fmt.Sprintf("pi-loop flow deliver %s %s", v.Parked.FlowRun, v.Parked.Key)
+	return approve, approve + " no"
 }

@@ -24,6 +24,16 @@ type word struct {
 	// space is the white space in front, which a prompt keeps.
 	space  string
 	quoted bool
+	// bare means that it has no quotes, not even after an option's "=".
+	bare bool
+	// follows is the option whose unquoted command stands directly in front, and command is that command.
+	follows, command string
+}
+
+// strayed is the error for a word that was probably meant as more of a command.
+func (w word) strayed() error {
+	return fmt.Errorf("--%s takes only %s, and not the %s after it; put quotes around the whole command, as in --%[1]s %[4]s",
+		w.follows, text.Quote(w.command), text.Quote(w.text), text.Quote(w.command+" "+w.text))
 }
 
 // ParseCreate reads "TRIGGER PROMPT" with options anywhere. Text without a trigger is a self-paced goal.
@@ -44,7 +54,10 @@ func ParseCreate(line string, now time.Time) (Values, error) {
 		return nil, err
 	}
 	var prompt strings.Builder
-	for _, w := range rest {
+	for i, w := range rest {
+		if w.follows != "" && (i > 0 || w.follows == "exec") { // an option may precede the prompt, but --exec needs none
+			return nil, w.strayed()
+		}
 		prompt.WriteString(w.space + w.text)
 	}
 	if len(rest) == 0 && !values.NeedsNoPrompt() {
@@ -61,7 +74,9 @@ func ParseCreate(line string, now time.Time) (Values, error) {
 // ParseEdit reads a line that holds only options.
 func ParseEdit(line string) (Values, error) {
 	values, words, err := parseLine(line, true)
-	if err == nil && len(words) > 0 {
+	if len(words) > 0 && words[0].follows != "" {
+		err = words[0].strayed()
+	} else if len(words) > 0 {
 		err = fmt.Errorf(`unexpected %s; give options, such as --prompt "new text" or --trigger 10m`, text.Quote(words[0].text))
 	}
 	return values, err
@@ -170,7 +185,9 @@ func parseLine(line string, edit bool) (Values, []word, error) {
 		} else if twice {
 			return nil, nil, fmt.Errorf("--%s is given twice; keep one", o.Flag)
 		}
-		values[o.Name] = value
+		if values[o.Name] = value; o.shell && words[i].bare && i+1 < len(words) {
+			words[i+1].follows, words[i+1].command = o.Flag, value
+		}
 	}
 	return values, rest, nil
 }
@@ -234,7 +251,7 @@ func split(line string) ([]word, error) {
 			if space := strings.IndexFunc(rest, unicode.IsSpace); space >= 0 {
 				line = rest[space:]
 			}
-			w.text = rest[:len(rest)-len(line)]
+			w.text, w.bare = rest[:len(rest)-len(line)], true
 		}
 		words = append(words, w)
 	}

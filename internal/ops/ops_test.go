@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pi-loop/pi-loop/internal/ledger"
 	"github.com/pi-loop/pi-loop/internal/ops"
 	"github.com/pi-loop/pi-loop/internal/store"
 	"github.com/pi-loop/pi-loop/loop"
@@ -41,6 +42,10 @@ func TestParseCreate(t *testing.T) {
 		`1h "30 minutes of review"`:                    {"trigger": "1h", "prompt": "30 minutes of review"},
 		`event e p --filter="{"a": "b c"}"`:            {"trigger": "event e", "prompt": "p", "filter": `{"a": "b c"}`},
 		`event e p --filter 'regex:\d+ failed'`:        {"trigger": "event e", "prompt": "p", "filter": `regex:\d+ failed`},
+		`5m --until true fix it`:                       {"trigger": "5m", "prompt": "fix it", "until": "true"},
+		`5m fix --until="make test" it`:                {"trigger": "5m", "prompt": "fix it", "until": "make test"},
+		`5m fix --until "make" it`:                     {"trigger": "5m", "prompt": "fix it", "until": "make"},
+		`--exec make 5m`:                               {"trigger": "5m", "prompt": "", "exec": "make"},
 		`5m p --recurring false`:                       {"trigger": "5m", "prompt": "p", "recurring": "false"},
 		`'tis time to fix every test`:                  {"trigger": "idle", "prompt": "'tis time to fix every test"},
 		`get the build under 90s`:                      {"trigger": "idle", "prompt": "get the build under 90s"},
@@ -72,6 +77,7 @@ func TestRefusalsStoreNothing(t *testing.T) {
 		`event session_shutdown p`: "cannot trigger a loop", `check the deploy every 5 minutes`: "/loop every 5 minutes PROMPT",
 		`remind me in 20 minutes to stretch`: "/loop in 20 minutes PROMPT", `check it every hour please`: "/loop every hour PROMPT",
 		`check it 5m`: "/loop 5m PROMPT", `agent_end review`: "/loop event agent_end PROMPT", `event loop:fire p`: "cannot trigger a loop",
+		`5m x --until make test`: `as in --until "make test"`, `5m --exec echo hi`: `as in --exec "echo hi"`, `x --when=test -e f`: `as in --when "test -e"`,
 		`"5m check" it`: "close them after", `5 check`: "not a duration",
 		"5m " + strings.Repeat("é", 32769): "32769 characters", strings.Repeat("' ", 1e6): "more than the 32768",
 	} {
@@ -95,6 +101,9 @@ func TestTheReplySaysWhen(t *testing.T) {
 		"90m check":                           "Expires: Sat 2026-08-08 07:39 UTC",
 		"90m check --expires 30d":             "Expires: Mon 2026-08-31 06:09 UTC",
 		"90m check --expires never":           "Expires: never",
+		"5m check --when false":               "\n--when false\n",
+		"idle fix it --subagent":              "Trigger: self-paced: runs at once, then a minute after each run\n",
+		"idle fix it":                         "then when LoopUpdate says",
 		"@monthly report":                     "It expires after 1 more fire",
 		"event agent_ends review":             "Did you mean agent_end?",
 		"5m \x1b]0;title\x07plain":            "created: plain",
@@ -216,6 +225,41 @@ func TestTheReplySaysHowManyRunsADay(t *testing.T) {
 	} {
 		if v, err := create(service(t), trigger+" p"); err != nil || !strings.Contains(v.Reply("created"), want) {
 			t.Errorf("%s: %v\n%s", trigger, err, v.Reply("created"))
+		}
+	}
+}
+
+func TestOnlyALoopInTheChatWaitsForTheAgent(t *testing.T) {
+	for line, want := range map[string]string{"5m p": "the agent is idle", "5m p --subagent": "it can start", "5m --exec true": "it can start"} {
+		v, err := create(service(t), line)
+		if v.Waiting, v.IterCount, v.Next = true, 1, now; err != nil || !strings.Contains(v.Details(), "Next fire: as soon as "+want) {
+			t.Errorf("%s: %v\n%s", line, err, v.Details())
+		}
+	}
+}
+
+func TestASkippedRunHasAReason(t *testing.T) {
+	for status, want := range map[loop.RunStatus]string{loop.Skipped: "\nReason: why", loop.Failed: "\nError: why"} {
+		if got := (&ops.Record{Run: loop.Run{Status: status, ErrorMessage: "why"}}).Details(); !strings.HasSuffix(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestANarrowCostTableCutsNoFigure(t *testing.T) {
+	spend := ledger.Spend{Runs: 1200, Saved: 300, Tokens: 12_345_678, KnownUSD: 123.45}
+	report := ops.CostReport{
+		Loops: []ops.LoopCost{{Entry: ledger.Entry{LoopID: "1", Title: "check the deploy", Spend: spend}, ForecastUSD: 529.07}},
+		Days:  []ops.DayCost{{Date: "2026-08-01", Spend: spend}},
+	}
+	for width, want := range map[int]string{
+		80: "#1          1200  300    12,345,678  $123.45  $529.07  check the deploy",
+		48: "#1          1200  12,345,678  $123.45  $529.07",
+		44: "#1          1200  $123.45  $529.07  check t…",
+		20: "#1          $123.45",
+	} {
+		if got := strings.Split(report.Table(width), "\n")[1]; got != want {
+			t.Errorf("at %d columns:\n got %q\nwant %q", width, got, want)
 		}
 	}
 }

@@ -56,6 +56,8 @@ type Option struct {
 	needs string
 	// guarded marks a limit, which a model may not loosen once the user has set it.
 	guarded bool
+	// shell marks a value that is a command.
+	shell bool
 }
 
 // Value returns the option's value in l as it would be typed, or "" if it has none.
@@ -139,7 +141,7 @@ var options = []Option{
 		func(l *loop.Loop) *string { return &l.Until }),
 	commandOption("check", "check", "a run has succeeded only if this command then exits 0", "shell: decides if a run succeeded",
 		func(l *loop.Loop) *string { return &l.Check }),
-	timeOption("gateTimeoutMs", "gate-timeout", "time limit for each of those four commands (default 30s)", "",
+	timeOption("gateTimeoutMs", "gate-timeout", "time limit for each --when, --on-change, --until or --check command (default 30s)", "",
 		func(l *loop.Loop) *int64 { return &l.GateTimeoutMs }),
 	commandOption("exec", "exec", "run this command, and no model", "shell: run in place of a model", func(l *loop.Loop) *string { return &l.Exec }),
 	{Name: "flow", Flag: "flow", Help: "run this .loop workflow file", Hint: ".loop file to run", get: func(l loop.Loop) string { return l.Flow.File }, set: setFlow},

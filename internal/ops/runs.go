@@ -62,7 +62,8 @@ func (r *Record) Details() string {
 	}
 	head := r.Run
 	head.Preview, head.ErrorMessage = "", ""
-	lines := []string{"Run " + RunLine(head), field("Model", r.Model), field("Answer", r.Preview), field("Error", r.ErrorMessage)}
+	why := map[bool]string{false: "Error", true: "Reason"}[r.Status == loop.Skipped]
+	lines := []string{"Run " + RunLine(head), field("Model", r.Model), field("Answer", r.Preview), field(why, r.ErrorMessage)}
 	lines = append(lines, field("Workflow run", r.FlowRun))
 	if r.Branch != "" {
 		lines = append(lines, fmt.Sprintf("Worktree: %s, on the branch %s", r.Worktree, r.Branch))

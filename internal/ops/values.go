@@ -64,7 +64,9 @@ func hinted(hint string, o Option) Option {
 }
 
 func commandOption(name, flag, help, hint string, field func(*loop.Loop) *string) Option {
-	return hinted(hint, textOption(name, flag, help, 4000, field))
+	o := hinted(hint, textOption(name, flag, help, 4000, field))
+	o.shell = true
+	return o
 }
 
 func costOption(name, flag, help string, field func(*loop.Loop) *float64) Option {

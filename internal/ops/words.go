@@ -37,7 +37,11 @@ func (v View) Row() widget.Row {
 	if v.Unhealthy() && v.Status != loop.Remote {
 		row.Last = fmt.Sprintf("unhealthy: %d failed", v.ConsecutiveFailures)
 	}
-	if run := cmp.Or(v.ActiveRun, v.LastRun); v.me.Token != "" && run.Owner == v.me {
+	if v.Asking || len(v.Unapproved) > 0 { // nothing may displace what the user has to type
+		return row
+	}
+	row.Failed = row.Last != "" && (v.Unhealthy() || v.LastRun.Status.Failure())
+	if run := cmp.Or(v.ActiveRun, v.LastRun); v.me.Token != "" && run.Owner == v.me && run.Status != loop.Skipped {
 		row.FiredAt = run.StartedAt
 	}
 	return row
@@ -181,6 +185,9 @@ func (v View) Details() string {
 
 func (v View) plan() []string {
 	lines := []string{"Trigger: " + triggers.Describe(v.Trigger)}
+	if v.Trigger.Type == loop.SelfPaced && !v.InChat() { // it has no LoopUpdate
+		lines[0] = "Trigger: self-paced: runs at once, then a minute after each run"
+	}
 	switch {
 	case v.Status != loop.Active:
 		lines = append(lines, "Status: "+join(": ", string(v.Status), v.StatusReason))
@@ -194,8 +201,12 @@ func (v View) plan() []string {
 		lines = append(lines, "Next fire: at the next such event")
 	case v.Running():
 		lines = append(lines, "Next fire: it is running now")
+	case v.Waiting && v.onCluster:
+		lines = append(lines, "Next fire: as soon as a worker is free")
+	case v.Waiting && v.InChat():
+		lines = append(lines, "Next fire: as soon as the agent is idle")
 	case v.Waiting:
-		lines = append(lines, "Next fire: as soon as "+map[bool]string{false: "the agent is idle", true: "a worker is free"}[v.onCluster])
+		lines = append(lines, "Next fire: as soon as it can start")
 	}
 	recurring, expires := "no", "never"
 	if v.Recurring {
@@ -225,7 +236,7 @@ func (v View) plan() []string {
 	lines = append(lines, "Recurring: "+recurring, "Expires: "+expires, field("Mode", strings.Join(modes, ", ")), field("Queue", v.Tick.DataDir))
 	// What follows the common options in the table is shown as it would be typed.
 	for _, o := range options[slices.IndexFunc(options, func(o Option) bool { return o.Kind == Dollars }):] {
-		if value := o.Value(v.Loop); o.Flag != "" && o.Name != "subagent" && o.Fits(v.Loop) && value != "" && value != "false" {
+		if value := o.Value(v.Loop); o.Flag != "" && o.Name != "subagent" && o.Fits(v.Loop) && value != "" && (o.Kind != Switch || value != "false") {
 			lines = append(lines, "--"+o.Flag+map[bool]string{false: " " + text.Line(value)}[o.Kind == Switch])
 		}
 	}
@@ -273,7 +284,8 @@ func (v View) Notes() []string {
 		notes = append(notes, fmt.Sprintf("%s comes from a chat, and never happens in the daemon; take the loop with /loop-resume %s in pi.", source, v.ID))
 	}
 	if v.Asking {
-		notes = append(notes, fmt.Sprintf("Its workflow asks %s; `%s` approves.", strconv.Quote(text.Brief(v.Parked.Question, 200)), v.answerCommand()))
+		approve, decline := v.answerCommands()
+		notes = append(notes, fmt.Sprintf("Its workflow asks %s; `%s` approves, and `%s` declines.", strconv.Quote(text.Brief(v.Parked.Question, 200)), approve, decline))
 	}
 	if v.stranded != "" {
 		notes = append(notes, "It "+v.stranded+", so that trigger cannot fire it; edit it.")
