@@ -1,6 +1,7 @@
 package extension
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,7 +51,7 @@ func (s *Session) Command(ctx context.Context, name, args string) {
 	var err error
 	switch name {
 	case "loop-subagent":
-		err = u.create(args, ops.Values{"subagent": "true"})
+		err = u.subAgentCommand(args)
 	case "loop":
 		err = u.loopCommand(args)
 	case "loop-resume", "loop-activate":
@@ -123,7 +124,13 @@ func verbNamed(name string) verb {
 var otherVerbs = map[string]string{
 	"stop": "pause", "off": "pause", "start": "resume", "remove": "delete", "rm": "delete",
 	"clear": "delete", "kill": "delete", "status": "list", "ls": "list", "show": "inspect", "view": "inspect",
-	"run": "fire", "log": "history", "logs": "history", "settings": "help", "create": "help", "?": "help", "-h": "help",
+	"run": "fire", "log": "history", "logs": "history", "settings": "help", "create": "help",
+}
+
+// shellCommands are the program's own. Those that are true have subcommands.
+var shellCommands = map[string]bool{
+	"doctor": false, "top": false, "version": false, "install": false, "uninstall": false, "export": false, "import": false,
+	"launchers": false, "emit": false, "next": false, "mcp": false, "daemon": true, "service": true, "cluster": true, "flow": true, "loomi": true,
 }
 
 func subcommands() []string {
@@ -148,9 +155,8 @@ func (u user) loopCommand(args string) error {
 	switch {
 	case args == "":
 		return u.mainMenu()
-	case args == "--help", name == "help" && rest == "":
-		u.notify(Info, help())
-		return nil
+	case u.help(args) != "":
+		return u.reply(u.help(args), nil)
 	case name == "list" && rest == "":
 		return u.list()
 	case name == "cost" && (rest == "" || strings.HasPrefix(rest, "--since") || options == ""):
@@ -175,14 +181,45 @@ func (u user) loopCommand(args string) error {
 		return fmt.Errorf("/loop %s is a command, and does not take %s; see /loop help. For a goal that begins with this word, write /loop idle %s",
 			name, text.Quote(rest), text.Brief(args, 40))
 	}
-	if options == "" && (id == "" || id == "all" || looksLikeID(id)) || len(strings.Fields(rest)) <= 3 && strings.Contains(rest, "loop") {
-		for _, near := range []string{otherVerbs[name], text.Nearest(name, subcommands())} {
-			if near != "" {
-				return fmt.Errorf("there is no /loop %s; did you mean /loop %s? For a goal, write /loop idle %s", name, near, args)
-			}
-		}
+	if err := notAGoal("/loop", args); err != nil {
+		return err
 	}
 	return u.create(args, nil)
+}
+
+func (u user) subAgentCommand(args string) error {
+	if help := u.help(args); help != "" {
+		return u.reply(help, nil)
+	} else if err := notAGoal("/loop-subagent", args); err != nil {
+		return err
+	}
+	return u.create(args, ops.Values{"subagent": "true"})
+}
+
+// notAGoal refuses a line that was probably meant as a command, and as a goal would start to spend at once.
+func notAGoal(command, args string) error {
+	first, rest := cutWord(args)
+	name := strings.ToLower(first)
+	id, options := cutWord(rest)
+	hasSubcommands, inShell := shellCommands[name]
+	flagged := strings.HasPrefix(rest, "--")
+	var meant string
+	switch {
+	case inShell && (rest == "" || flagged || hasSubcommands && options == ""):
+		meant = "`pi-loop " + args + "`, in a shell"
+	case rest == "" && slices.ContainsFunc(Commands(), func(c Command) bool { return c.Name == name }):
+		meant = "/" + name
+	case slices.Contains(subcommands(), name) && (options == "" || flagged || looksLikeID(id)):
+		meant = "/loop " + args
+	case options == "" && (id == "" || id == "all" || looksLikeID(id)) || len(strings.Fields(rest)) <= 3 && strings.Contains(rest, "loop"):
+		if near := cmp.Or(otherVerbs[name], text.Nearest(name, subcommands())); near != "" {
+			meant = "/loop " + near
+		}
+	}
+	if meant == "" {
+		return nil
+	}
+	return fmt.Errorf("there is no %s %s; did you mean %s? For a goal, write %[1]s idle %[4]s", command, name, meant, args)
 }
 
 func looksLikeID(s string) bool {
@@ -302,28 +339,4 @@ func (u user) list() error {
 		return nil
 	}
 	return u.loopMenu(id)
-}
-
-func help() string {
-	lines := []string{
-		"/loop TRIGGER PROMPT [options]    make a loop",
-		"/loop TEXT                        work on a goal, at the agent's own pace",
-		"/loop                             menu",
-		"/loop-subagent TRIGGER PROMPT     run it in a fresh agent each time",
-		"/loop list | cost | prune",
-		"/loop inspect | edit | pause | resume | fire | cancel | allow | history | detach | delete ID",
-		"/loop approve | decline ID        answer a suspended workflow",
-		"/loop-resume [ID]                 run stored loops in this session",
-		"/loop-fire [ID], /loop-settings",
-		"/loops start LAUNCHER [JSON]      a loop that ends with this session",
-		"/loop shared | promote ID | adopt ID",
-		"/inbox, /tasks, /monitor COMMAND, /monitors",
-		"",
-		"Triggers: 5m · 1h30m · daily at 9am · weekdays at 09:30 · 0 9 * * 1-5 · in 20m · at 15:30 · event agent_end · file:*.go · after:1 · cron:5m event:NAME",
-		"",
-	}
-	for _, o := range ops.Flags(false) {
-		lines = append(lines, fmt.Sprintf("--%-18s %s", o.Flag, o.Help))
-	}
-	return strings.Join(lines, "\n")
 }

@@ -60,6 +60,9 @@ func (s *Session) candidates(command string, before []string, last string) []Com
 	if len(before) == 1 && (before[0] == "event" || before[0] == "when") {
 		return labels(ops.LifecycleEvents())
 	}
+	if slices.Equal(before, []string{"help"}) && last != "" {
+		return labels([]string{"options"})
+	}
 	if len(before) == 1 && verbNamed(before[0]).run != nil {
 		return s.idCandidates(verbNamed(before[0]), last)
 	}

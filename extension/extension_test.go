@@ -193,7 +193,9 @@ func TestAMistypedSubcommandStartsNoGoal(t *testing.T) {
 	attached(t, func(r rig) {
 		for line, want := range map[string]string{
 			"stop 3": "/loop pause", "status": "/loop list", "pasue #1": "/loop pause", "delete all": "one loop at a time", "stop the loop": "/loop pause",
-			"delete the unused files": "/loop idle delete the unused files", "LIST": "No loops", "pause": "say which", "--help": "--max-fires",
+			"delete the unused files": "/loop idle delete the unused files", "LIST": "No loops", "pause": "say which", "--help": "/loop TRIGGER",
+			"-h": "/loop TRIGGER", "5m --help": "/loop TRIGGER", "help options": "--max-fires", "tasks": "did you mean /tasks?",
+			"doctor": "`pi-loop doctor`, in a shell", "top": "`pi-loop top`", "daemon start": "`pi-loop daemon start`",
 		} {
 			if got := r.do("/loop " + line); !strings.Contains(got, want) {
 				t.Errorf("/loop %s: got %q, want %q", line, got, want)
@@ -201,6 +203,38 @@ func TestAMistypedSubcommandStartsNoGoal(t *testing.T) {
 		}
 		if got := r.do("/loop list"); got != "No loops." {
 			t.Error(got)
+		}
+	})
+}
+
+func TestAskingForHelpStartsNothing(t *testing.T) {
+	attached(t, func(r rig) {
+		for line, want := range map[string]string{
+			"/loop-subagent help": "/loop TRIGGER", "/loop-subagent --help": "/loop TRIGGER", "/loop-subagent list": "did you mean /loop list?",
+			"/loop-subagent stop 1": "did you mean /loop pause? For a goal, write /loop-subagent idle stop 1", "/loop-subagent doctor": "in a shell",
+			"/monitor help": "/monitor COMMAND", "/monitor --help": "/monitor COMMAND", "/monitor stop": "did you mean /monitors stop?",
+			"/monitors help": "write /monitors", "/tasks help": "write /tasks", "/loops help": "write /loops", "/loop-settings help": "KEY VALUE",
+		} {
+			r.has(r.do(line), want)
+		}
+		r.has(r.do("/loop list"), "No loops.")
+		r.has(r.do("/monitors"), "No monitors")
+		r.has(r.do("/loop install the new linter"), "Loop #1 created")
+	})
+}
+
+func TestHelpFitsFiftyColumns(t *testing.T) {
+	attached(t, func(r rig) {
+		r.SetWidth(50)
+		short, options := r.do("/loop help"), r.do("/loop help options")
+		r.has(options, "\n--max-fires  complete after this many fires\n    (self-paced: 20)\n")
+		if n := strings.Count(short, "\n"); n >= 20 {
+			t.Errorf("the summary has %d lines", n+1)
+		}
+		for line := range strings.SplitSeq(short+"\n"+options, "\n") {
+			if len([]rune(line)) > 48 {
+				t.Errorf("%q would wrap", line)
+			}
 		}
 	})
 }

@@ -83,7 +83,7 @@ func (u user) pickLoop(title string, offered func(ops.View) bool) (ops.View, boo
 
 func (u user) mainMenu() error {
 	if !u.hasDialogs() {
-		return u.reply(help(), nil)
+		return u.reply(summary, nil)
 	}
 	const create, view, cost, config = "Create a loop", "View loops", "Cost", "Settings"
 	options, byLabel := []string{create, view}, map[string]verb{}

@@ -172,7 +172,9 @@ func (s *Session) monitorList(mark func(lines string) string) string {
 
 // monitorCommand takes the rest of the line as it is, since that is the shell's to read.
 func (u user) monitorCommand(command string) error {
-	if verb, rest := cutWord(command); command == "list" || slices.Contains(monitorVerbs, verb) && looksLikeID(rest) {
+	if asksForHelp(command) {
+		return u.reply("/monitor COMMAND runs it in the background, as in /monitor npm test --watch\n/monitors lists them; /monitors show|stop|allow ID acts on one.", nil)
+	} else if verb, rest := cutWord(command); command == "list" || slices.Contains(monitorVerbs, verb) && (rest == "" || looksLikeID(rest)) {
 		return fmt.Errorf("/monitor starts a command; did you mean /monitors %s?", command)
 	}
 	m, err := u.addMonitor(monitors.Monitor{Command: command})
