@@ -98,6 +98,8 @@ func TestALoopGoesToTheDaemonAndBack(t *testing.T) {
 		r.findsPi()
 		c := r.open()
 		c.do("/loop event go SAY the disk is <!channel> full")
+		c.menu("/loop detach 1", "")
+		c.notice("Loop #1 stays in the chat.")
 		c.menu("/loop detach 1", "sub-agent loop")
 		c.notice("none is running")
 		c.widget("the daemon is not running")

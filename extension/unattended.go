@@ -101,7 +101,10 @@ func (s *Session) unapproved(l loop.Loop) []trust.Item {
 func (u user) detach(id string) error {
 	v, err := u.loops.Detach(id)
 	const offer = "The daemon has no chat. Each run would be a fresh agent, which does not see this conversation."
-	if dialogs, ok := u.host.(Dialogs); ok && errors.Is(err, ops.ErrNeedsChat) && dialogs.Confirm(u.ctx, fmt.Sprintf("Make loop #%s a sub-agent loop?", v.ID), offer) {
+	if dialogs, ok := u.host.(Dialogs); ok && errors.Is(err, ops.ErrNeedsChat) {
+		if !dialogs.Confirm(u.ctx, fmt.Sprintf("Make loop #%s a sub-agent loop?", v.ID), offer) {
+			return u.reply(fmt.Sprintf("Loop #%s stays in the chat.", v.ID), nil)
+		}
 		if v, err = u.loops.Edit(id, ops.Values{"subagent": "true"}, loop.User); err == nil {
 			v, err = u.loops.Detach(id)
 		}
