@@ -23,17 +23,20 @@ func builtIn() []Launcher {
 	return []Launcher{
 		{
 			ID: "doompi.default", Source: "pi-loop", Label: "Default loop", Description: "Send a prompt at once, and then at a fixed rate.", Define: every,
+			example: `{"prompt": "check CI", "intervalSeconds": 300}`,
 			InputSchema: objectSchema(`"prompt","intervalSeconds"`, promptProperty,
 				`"intervalSeconds":{"type":"integer","minimum":30,"maximum":3600,"description":"a whole number of seconds from 30 to 3600"}`),
 		},
 		{
 			ID: "doompi.cron", Source: "pi-loop", Label: "Cron loop", Description: "Send a prompt at each time that a cron matches.", Define: cron,
+			example: `{"prompt": "check CI", "cron": "0 9 * * 1-5"}`,
 			InputSchema: objectSchema(`"prompt","cron"`, promptProperty,
 				`"cron":{"type":"string","minLength":1,"maxLength":256,"description":"five fields, such as 0 9 * * 1-5"}`,
 				`"timezone":{"type":"string","minLength":1,"maxLength":128,"description":"an IANA zone; default UTC"}`),
 		},
 		{
 			ID: "flow", Source: "pi-loop", Label: "Workflow", Description: "Run a .loop file on a schedule or an event, or once, now.", Define: flow,
+			example: `{"file": "review.loop", "trigger": "1h"}`,
 			InputSchema: objectSchema(`"file"`,
 				`"file":{"type":"string","minLength":1,"maxLength":1000,"description":"a .loop file, from the project's folder"}`,
 				`"trigger":{"type":"string","minLength":1,"maxLength":256,"description":"such as 1h, daily at 9am or event NAME; default once, now"}`,
@@ -41,6 +44,7 @@ func builtIn() []Launcher {
 		},
 		{
 			ID: "openloomi.tick", Source: "pi-loop", Label: "openloomi tick", Define: tick,
+			example:     `{"intervalSeconds": 600}`,
 			Description: "Turn mail, calendar, GitHub, Slack and note signals into decisions for /inbox, at once and then at a fixed rate.",
 			InputSchema: objectSchema("",
 				`"intervalSeconds":{"type":"integer","minimum":30,"maximum":86400,"description":"a whole number of seconds from 30 to 86400; default 600, or the queue's intervalSec"}`,

@@ -31,6 +31,9 @@ type Launcher struct {
 	InputSchema json.RawMessage `json:"inputSchema,omitempty"`
 	// Define gets a JSON object that fits the schema, and the project's folder.
 	Define func(input json.RawMessage, dir string) (Plan, error) `json:"-"`
+
+	// example is an input that fits.
+	example string
 }
 
 // A Plan is the loop that a launcher asks for.
@@ -124,7 +127,10 @@ func (l Launcher) Plan(input, dir string) (Plan, error) {
 		return Plan{}, err
 	}
 	if err := schema.Validate(object); err != nil {
-		return Plan{}, fmt.Errorf("the input does not fit %s: %w", l.ID, explain(err, schema.Schema()))
+		if err = explain(err, schema.Schema()); l.example != "" {
+			err = fmt.Errorf("%w. For example: %s", err, l.example)
+		}
+		return Plan{}, fmt.Errorf("the input does not fit %s: %w", l.ID, err)
 	}
 	data, _ = jsonfile.Marshal(object) // so that 300.0, which the schema takes, is 300
 	return l.Define(data, dir)
@@ -144,6 +150,9 @@ func explain(err error, schema *jsonschema.Schema) error {
 		}
 	}
 	cause = fraction.ReplaceAllString(schemaPath.ReplaceAllString(proc.Shorten(cause, 400), ""), "$1")
+	if names, ok := strings.CutPrefix(cause, "required: missing properties: "); ok {
+		cause = "it lacks " + strings.ReplaceAll(strings.Trim(names, "[]"), `" "`, `", "`)
+	}
 	return errors.New(text.Line(cause) + "; " + fix)
 }
 
