@@ -107,7 +107,7 @@ func (a *app) root() *cobra.Command {
 		a.cancel(), a.logs(), a.cost(), a.allow(), a.launchers(), a.loomi(), a.tasks(), a.emit(), a.export(), a.importFile(), a.shared(),
 		a.daemon(), a.detach(), a.fire(), a.mcp(), a.top(),
 		a.install(), a.uninstall(), a.doctor(), a.version(), a.bridge(),
-		a.service(), a.cluster(), a.flow(),
+		a.service(), a.cluster(), a.flow(), answerPointer("approve", "yes"), answerPointer("decline", "no"),
 	)
 	return root
 }
@@ -130,7 +130,13 @@ func takes(n int) cobra.PositionalArgs {
 			return nil
 		}
 		hint := ""
-		if len(args) > n && n > 0 {
+		switch {
+		case len(args) < n:
+		case cmd.Use == cmd.Name()+" ID":
+			hint = "; it takes one id at a time"
+		case n == 0 && cmd.Flags().Lookup("since") != nil:
+			hint = " [--since 7d]"
+		case n > 0:
 			hint = "; put quotes around an argument that has several words"
 		}
 		return fmt.Errorf("usage: %s %s%s", cmd.Parent().CommandPath(), cmd.Use, hint)

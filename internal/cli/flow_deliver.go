@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pi-loop/pi-loop/internal/flows"
+	"github.com/pi-loop/pi-loop/internal/ops"
 	"github.com/pi-loop/pi-loop/internal/text"
 	"github.com/pi-loop/pi-loop/workflow"
 )
@@ -50,12 +52,21 @@ func (a *app) flowDeliver() *cobra.Command {
 	})
 }
 
+// answerPointer stands where people look for what is /loop approve or /loop decline in pi.
+func answerPointer(name, answer string) *cobra.Command {
+	pointer := fmt.Sprintf("from a shell, %s with `pi-loop flow deliver RUN KEY %s`; `pi-loop inspect ID` gives a loop's RUN and KEY", name, answer)
+	return &cobra.Command{
+		Use: name, Short: pointer, Hidden: true,
+		RunE: func(*cobra.Command, []string) error { return ops.InputError{Err: errors.New(pointer)} },
+	}
+}
+
 // readAnswer refuses what was meant to decline and would approve, since the first answer stands.
 func readAnswer(typed string) (json.RawMessage, error) {
 	if plain, ok := map[string]string{"yes": "true", "no": "false"}[strings.ToLower(typed)]; ok {
 		typed = plain
 	} else if !json.Valid([]byte(typed)) {
-		return nil, fmt.Errorf(`%s is not JSON; write true, false, '"some text"' or an object`, text.Quote(typed))
+		return nil, fmt.Errorf(`%s is not JSON; write yes to approve or no to decline, or JSON: an object, or text in both kinds of quotes, as in '"some text"'`, text.Quote(typed))
 	}
 	var fields map[string]any
 	_ = json.Unmarshal([]byte(typed), &fields) // any other JSON has none
