@@ -142,6 +142,9 @@ func TestTheSampleIsShownWhole(t *testing.T) {
 
 func TestWorkInTheSampleGoesOn(t *testing.T) {
 	s := openSample(t)
+	if news := (&ops.Service{Dir: s.project}).TakeNews(); !strings.Contains(news, "2 runs, 1 finding (#4), 1 failure (#8)") {
+		t.Errorf("the daemon's news is %q", news)
+	}
 	s.says("ID: 11", "create", "1h", "a new one")
 	if outcomes := s.run("import", "loops.yaml", "--json"); bytes.Count(outcomes, []byte(`"outcome": "unchanged"`)) != 8 {
 		t.Errorf("the export was imported as %s", outcomes)

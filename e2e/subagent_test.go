@@ -172,6 +172,9 @@ func TestABlockedChildTimesOutAndTheNextSlotRuns(t *testing.T) {
 		if second.StartedAt.Before(first.FinishedAt) || second.Merged < 2 {
 			t.Errorf("the slots meanwhile must become one run, after the first: %+v", second)
 		}
+		c.do("/loop-settings subAgent.defaultIterationTimeoutMs 1000")
+		c.do("/loop-subagent 1d HOLD")
+		is(t, c.fire("2"), loop.TimedOut, "1s")
 	})
 }
 
@@ -228,10 +231,12 @@ func TestThePoolOfChildren(t *testing.T) {
 		r.request("third", 1)
 		c.do("/loop-settings subAgent.registerBackgroundWorkProvider false")
 		contains(t, c.do("/work "+subagents), `"providers":[]`)
-		r.release()
-		if r.finished("2", 1).StartedAt.Before(r.finished("3", 1).FinishedAt) {
+		if len(r.history("2")) != 0 {
 			t.Error("the normal fire did not wait for the critical one")
 		}
+		r.release()
+		is(t, r.finished("3", 1), loop.Succeeded, "")
+		is(t, r.finished("2", 1), loop.Succeeded, "")
 		c.notice("soft token budget")
 		c.await(0, func(e pitest.Event) bool { return strings.HasPrefix(e.StatusText, "2 loops · $0.00") })
 		from := len(c.Events.All())

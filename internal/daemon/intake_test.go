@@ -1,0 +1,21 @@
+package daemon
+
+import (
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/pi-loop/pi-loop/internal/ops"
+	"github.com/pi-loop/pi-loop/internal/store"
+)
+
+func TestTheSamplesDeliveriesStayKnown(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS("../../testdata/format-1/project")); err != nil {
+		t.Fatal(err)
+	}
+	in := intake{loops: &ops.Service{Dir: dir, Store: store.Project(dir)}}
+	if ids, err := in.known(); err != nil || !slices.Contains(ids, "6102b7f1e9ad74f197aca44f") {
+		t.Errorf("got %q, %v", ids, err)
+	}
+}
