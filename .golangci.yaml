@@ -35,9 +35,16 @@ linters:
     depguard:
       rules:
         plumbing-knows-nothing-of-loops:
-          files: ["**/internal/{jsonfile,text,proc,glob,authoring}/*.go", "!$test"]
+          files: ["**/internal/{jsonfile,text,proc,authoring}/*.go", "!$test"]
           deny:
             - { pkg: github.com/pi-loop/pi-loop, desc: the lowest layer imports no other }
+        patterns-need-only-text:
+          files: ["**/internal/glob/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/pi-loop/pi-loop/internal/text
+          deny:
+            - { pkg: github.com/pi-loop/pi-loop, desc: path patterns know nothing of loops }
         records-need-only-the-standard-library:
           files: ["**/loop/*.go"]
           allow: [$gostd]
