@@ -152,11 +152,11 @@ func (u user) loopCommand(args string) error {
 	first, rest := cutWord(args)
 	name := strings.ToLower(first)
 	id, options := cutWord(rest)
-	switch {
+	switch help := u.help(args); {
 	case args == "":
 		return u.mainMenu()
-	case u.help(args) != "":
-		return u.reply(u.help(args), nil)
+	case help != "":
+		return u.reply(help, nil)
 	case name == "list" && rest == "":
 		return u.list()
 	case name == "cost" && (rest == "" || strings.HasPrefix(rest, "--since") || options == ""):

@@ -213,13 +213,7 @@ func TestABrokenLoopStopsNoOther(t *testing.T) {
 		s := w.session(nil)
 		s.create("* * * * * will break")
 		s.create("1m sound")
-		data, err := os.ReadFile(w.store.Name())
-		if err == nil {
-			err = os.WriteFile(w.store.Name(), []byte(strings.Replace(string(data), "* * * * *", "TZ=", 1)), 0o600)
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
+		w.retype("* * * * *", "TZ=")
 		w.pass(time.Minute)
 		s.firedAt("00:01:00")
 		equal(t, "status", s.ok(s.Get("1")).Status, ops.Broken)
@@ -233,21 +227,12 @@ func TestARunWhoseLoopBreaksIsRecordedOnceItIsMended(t *testing.T) {
 		s := w.session(nil)
 		s.takes = 20 * time.Second
 		s.create("1m check")
-		retype := func(from, to string) {
-			data, err := os.ReadFile(w.store.Name())
-			if err == nil {
-				err = os.WriteFile(w.store.Name(), []byte(strings.Replace(string(data), from, to, 1)), 0o600)
-			}
-			if err != nil {
-				t.Fatal(err)
-			}
-		}
 		w.pass(70 * time.Second)
-		retype(`"check"`, `["check"]`)
+		w.retype(`"check"`, `["check"]`)
 		equal(t, "may go on spending", s.fired()[0].Meter.Use(loop.Usage{Tokens: loop.Tokens{Total: 7}}), false)
 		w.pass(30 * time.Second)
 		s.noticed("is broken; mend it", 1)
-		retype(`["check"]`, `"check"`)
+		w.retype(`["check"]`, `"check"`)
 		w.pass(time.Second)
 		l := s.ok(s.Get("1"))
 		equal(t, "the record", fmt.Sprint(l.LastRun.Status, " ", l.LastRun.DurationMs, " ", l.CumulativeTokens), "failed 20000 7")

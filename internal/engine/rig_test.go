@@ -3,6 +3,7 @@ package engine_test
 import (
 	"context"
 	"log/slog"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -56,6 +57,18 @@ func (w *world) pass(d time.Duration) {
 func (w *world) jump(d time.Duration) {
 	w.skew.Add(int64(d))
 	w.pass(time.Second)
+}
+
+// retype edits the store's file, as a user would in an editor.
+func (w *world) retype(from, to string) {
+	w.t.Helper()
+	data, err := os.ReadFile(w.store.Name())
+	if err == nil {
+		err = os.WriteFile(w.store.Name(), []byte(strings.Replace(string(data), from, to, 1)), 0o600)
+	}
+	if err != nil {
+		w.t.Fatal(err)
+	}
 }
 
 // A session is an engine with an agent that takes one fire at a time.
