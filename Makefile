@@ -57,6 +57,9 @@ fuzz:
 api:
 	go test -count=1 ./api -update
 
+# golangci-lint caches findings with their absolute paths. A cache shared with another checkout would give back that
+# one's paths, which no exclusion matches.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 lint:
 	@scripts/tool golangci-lint lint
 	go vet -tags=agents,cluster,faults,packages ./...
