@@ -131,6 +131,7 @@ var otherVerbs = map[string]string{
 var shellCommands = map[string]bool{
 	"doctor": false, "top": false, "version": false, "install": false, "uninstall": false, "export": false, "import": false,
 	"launchers": false, "emit": false, "next": false, "mcp": false, "daemon": true, "service": true, "cluster": true, "flow": true, "loomi": true,
+	"tasks": true, "completion": true,
 }
 
 func subcommands() []string {
@@ -205,10 +206,10 @@ func notAGoal(command, args string) error {
 	flagged := strings.HasPrefix(rest, "--")
 	var meant string
 	switch {
-	case inShell && (rest == "" || flagged || hasSubcommands && options == ""):
-		meant = "`pi-loop " + args + "`, in a shell"
 	case rest == "" && slices.ContainsFunc(Commands(), func(c Command) bool { return c.Name == name }):
 		meant = "/" + name
+	case inShell && (hasSubcommands || options == "" || flagged || strings.HasPrefix(options, "--")):
+		meant = "`pi-loop " + args + "`, in a shell"
 	case slices.Contains(subcommands(), name) && (options == "" || flagged || looksLikeID(id)):
 		meant = "/loop " + args
 	case options == "" && (id == "" || id == "all" || looksLikeID(id)) || len(strings.Fields(rest)) <= 3 && strings.Contains(rest, "loop"):

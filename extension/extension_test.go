@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -196,6 +197,7 @@ func TestAMistypedSubcommandStartsNoGoal(t *testing.T) {
 			"delete the unused files": "/loop idle delete the unused files", "LIST": "No loops", "pause": "say which", "--help": "/loop TRIGGER",
 			"-h": "/loop TRIGGER", "5m --help": "/loop TRIGGER", "help options": "--max-fires", "tasks": "did you mean /tasks?",
 			"doctor": "`pi-loop doctor`, in a shell", "top": "`pi-loop top`", "daemon start": "`pi-loop daemon start`",
+			"flow run a.loop": "in a shell", "tasks add mend the login": "in a shell", "import loops.yaml": "in a shell", "next 5m --count 3": "in a shell",
 		} {
 			if got := r.do("/loop " + line); !strings.Contains(got, want) {
 				t.Errorf("/loop %s: got %q, want %q", line, got, want)
@@ -205,6 +207,21 @@ func TestAMistypedSubcommandStartsNoGoal(t *testing.T) {
 			t.Error(got)
 		}
 	})
+}
+
+func TestNoCommandOfTheShellStartsAGoal(t *testing.T) {
+	listing, err := os.ReadFile("../api/cli.txt")
+	commands := regexp.MustCompile(`(?m)^pi-loop (\w+(?: \w+)?)\r?$`).FindAllStringSubmatch(string(listing), -1)
+	if len(commands) == 0 {
+		t.Fatal("no commands are listed: ", err)
+	}
+	for _, command := range commands {
+		attached(t, func(r rig) {
+			if reply := r.do("/loop " + command[1]); r.do("/loop list") != "No loops." {
+				t.Errorf("/loop %s: %s", command[1], reply)
+			}
+		})
+	}
 }
 
 func TestAskingForHelpStartsNothing(t *testing.T) {
