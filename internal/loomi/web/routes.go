@@ -1,17 +1,20 @@
 package web
 
 import (
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/pi-loop/pi-loop/internal/loomi"
 	"github.com/pi-loop/pi-loop/internal/text"
 )
 
-func (s *server) routes() http.Handler {
-	routes := map[string]route{
-		"GET /api/board": s.board,
+// Routes returns the patterns that programs may call.
+func Routes() []string { return slices.Sorted(maps.Keys(new(server).table())) }
 
+func (s *server) table() map[string]route {
+	routes := map[string]route{
 		"GET /api/state":         s.firstState,
 		"GET /api/decisions":     s.lists,
 		"GET /api/decision/{id}": s.decision,
@@ -48,11 +51,15 @@ func (s *server) routes() http.Handler {
 		routes["PUT /api/loop/"+name] = s.define(kind)
 		routes["DELETE /api/loop/"+name+"/{id}"] = s.undefine(kind)
 	}
+	return routes
+}
 
+func (s *server) routes() http.Handler {
 	mux := http.NewServeMux()
-	for pattern, answer := range routes {
+	for pattern, answer := range s.table() {
 		mux.Handle(pattern, s.handler(answer))
 	}
+	mux.Handle("GET /api/board", s.handler(s.board))
 	mux.Handle("GET /{$}", page())
 	mux.Handle("/", noRoute(mux))
 	return mux
