@@ -206,6 +206,7 @@ func (k *Kept) Correct(orphan loop.Run, o Outcome) {
 		if k.Loop.RunCount--; orphan.Cause != loop.ByHand {
 			k.Loop.FireCount--
 		}
+		k.Loop.RecentFires = slices.DeleteFunc(slices.Clone(k.Loop.RecentFires), func(at loop.Millis) bool { return at == loop.At(orphan.StartedAt) })
 	}
 	l, _ := c.conclude(k.Loop, o.Run)
 	if k.Records = append(slices.Clip(k.Records), l.LastRun); orphan.IterID == k.Loop.IterCount {

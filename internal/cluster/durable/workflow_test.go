@@ -67,16 +67,22 @@ func TestALateOutcomeReplacesAnOrphansRecord(t *testing.T) {
 }
 
 func TestALateSkipUsesUpNoFire(t *testing.T) {
-	r := newRig(t, "1h")
-	late := engine.Outcome{Status: loop.Skipped}
-	r.run = func(_ int, g Grant) (engine.Outcome, error) {
-		late.Run = g.Kept.Loop.ActiveRun
-		return engine.Outcome{}, temporal.NewHeartbeatTimeoutError(engine.Progress{Run: late.Run})
-	}
-	r.env.RegisterDelayedCallback(func() { r.env.SignalWorkflow(LateSignal, late) }, 90*time.Minute)
-	s := r.after(110 * time.Minute)
-	if r.expect(s, "1h0m0s skipped×1"); s.Kept.Loop.FireCount != 0 || s.Kept.Loop.RunCount != 0 {
-		t.Errorf("the loop is %+v", s.Kept.Loop)
+	for _, trigger := range []string{"1h", "event deploy"} {
+		r := newRig(t, trigger)
+		late := engine.Outcome{Status: loop.Skipped}
+		r.run = func(_ int, g Grant) (engine.Outcome, error) {
+			late.Run = g.Kept.Loop.ActiveRun
+			return engine.Outcome{}, temporal.NewHeartbeatTimeoutError(engine.Progress{Run: late.Run})
+		}
+		if trigger != "1h" {
+			r.emit(time.Hour, "{}")
+		}
+		r.env.RegisterDelayedCallback(func() { r.env.SignalWorkflow(LateSignal, late) }, 90*time.Minute)
+		s := r.after(110 * time.Minute)
+		r.expect(s, "1h0m0s skipped×1")
+		if l := s.Kept.Loop; l.FireCount != 0 || l.RunCount != 0 || len(l.RecentFires) != 0 {
+			t.Errorf("the loop is %+v", l)
+		}
 	}
 }
 
