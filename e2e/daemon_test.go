@@ -209,9 +209,20 @@ func TestAnUnwritableStoreStopsRunsUntilItIsMended(t *testing.T) {
 		t.Errorf("%d runs, and %d records", len(r.read("runs")), before)
 	}
 	r.must(os.Remove(lock))
-	d.logged("works again")
+	contains(t, fmt.Sprint(d.logged("works again")["level"]), "INFO")
 	r.finished("1", before+1)
 	contains(t, d.call("GET", "/healthz", "", ""), "200")
+}
+
+func TestTheDaemonWarnsOnlyOfALoopThatEndedBadly(t *testing.T) {
+	r := withoutPi(t)
+	r.cli("create", "1s", "--exec", "true", "--max-fires", "1")
+	r.cli("create", "1s", "--exec", "true", "--until", "true")
+	r.cli("create", "1s", "--exec", "false", "--max-fires", "1")
+	d := r.daemon()
+	for notice, level := range map[string]string{"#1 (true) is completed": "INFO", "#2 (true) is completed": "INFO", "#3 (false) is completed": "WARN"} {
+		contains(t, fmt.Sprint(d.logged(notice)["level"]), level)
+	}
 }
 
 func TestMCPWithTheSDKsClient(t *testing.T) {

@@ -198,7 +198,11 @@ func (s *Session) stepped(r engine.Report) {
 		s.reportRun(l)
 	}
 	for _, notice := range r.Notices {
-		s.notify(Warning, notice)
+		level := Warning // in a chat even good news, since pi would show an Info in place of the run's result
+		if notice.Good && s.unattended {
+			level = Info
+		}
+		s.notify(level, notice.Text)
 	}
 	if s.unattended { // it has no screen, and may take a hundred steps a second
 		backlogs, _ := s.loops.Backlogs()

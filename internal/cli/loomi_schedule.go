@@ -92,9 +92,9 @@ func (c call) tickService(n *loomi.Notifier, tick launchers.Plan, limits ops.Val
 				c.event(l.Tick.Job, text.Line(fmt.Sprintf("%s %s: %s %s", l.Tick.Job, run.Status, run.Preview, run.ErrorMessage)), object{"run": run})
 			}
 			for _, notice := range r.Notices {
-				notice = strings.Replace(notice, "the project's dailyCostUsd", "the --daily-cost", 1)
-				say(notice)
-				c.Log(notice)
+				line := strings.Replace(notice.Text, "the project's dailyCostUsd", "the --daily-cost", 1)
+				say(line)
+				c.Log(line)
 			}
 		},
 	})

@@ -72,9 +72,15 @@ type Report struct {
 	// Events are the sorted names that the host must pass to [Engine.Event].
 	Events []string
 	// Notices are for the user. None is given twice.
-	Notices []string
+	Notices []Notice
 	// Finished are the loops whose LastRun has just been recorded.
 	Finished []loop.Loop
+}
+
+// A Notice tells of a fault or a limit, unless it is Good.
+type Notice struct {
+	Text string
+	Good bool
 }
 
 // An Engine is safe for concurrent use.
@@ -264,7 +270,7 @@ func (e *Engine) noteProblem(err error) {
 	case err != nil && e.problem == "":
 		e.notify("No loop can fire: " + err.Error())
 	case err == nil && e.problem != "":
-		e.notify("The store works again, and loops fire.")
+		e.give(Notice{"The store works again, and loops fire.", true})
 	}
 	if e.problem = ""; err != nil {
 		e.problem = err.Error()
@@ -278,8 +284,10 @@ func (e *Engine) Problem() string {
 	return e.problem
 }
 
-func (e *Engine) notify(notice string) {
-	e.Log.Info("notice", "text", notice)
+func (e *Engine) notify(warning string) { e.give(Notice{Text: warning}) }
+
+func (e *Engine) give(notice Notice) {
+	e.Log.Info("notice", "text", notice.Text)
 	if !slices.Contains(e.report.Notices, notice) {
 		e.report.Notices = append(e.report.Notices, notice)
 	}

@@ -60,7 +60,7 @@ func (e *Engine) recordFinished() error {
 			e.report.Finished = append(e.report.Finished, v.after)
 		}
 		if v.notice != "" {
-			e.notify(v.notice)
+			e.give(Notice{v.notice, endedWell(v.after)})
 		}
 	}
 	return nil

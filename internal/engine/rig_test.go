@@ -103,7 +103,11 @@ func (w *world) session(bound *bindings.Set) *session {
 			config.DailyCostUSD = float64(w.dailyLimit.Load())
 			return config
 		},
-		Stepped: func(r engine.Report) { s.set(func() { s.notices = append(s.notices, r.Notices...) }) },
+		Stepped: func(r engine.Report) {
+			for _, notice := range r.Notices {
+				s.set(func() { s.notices = append(s.notices, notice.Text) })
+			}
+		},
 	})
 	s.Engine.Start()
 	w.t.Cleanup(s.close)

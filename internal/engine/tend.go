@@ -44,7 +44,7 @@ func (e *Engine) tendAll(now time.Time) error {
 
 	// A loop gets one change in a transaction, since the store takes one record for each.
 	for changed := true; changed; {
-		var notices []string
+		var notices []Notice
 		var orphans, asked []loop.Loop
 		err := e.Store.Update(func(tx *store.Tx) error {
 			changed, notices, orphans, asked, entries = false, nil, nil, nil, tx.Entries()
@@ -57,7 +57,7 @@ func (e *Engine) tendAll(now time.Time) error {
 				if notice, ok := e.tend(&l, isBound(l), alive, now); ok {
 					changed = true
 					if notice != "" {
-						notices = append(notices, notice)
+						notices = append(notices, Notice{notice, endedWell(l)})
 					}
 					if entry.Running() && !l.Running() {
 						orphans = append(orphans, l)
@@ -81,7 +81,7 @@ func (e *Engine) tendAll(now time.Time) error {
 			return err
 		}
 		for _, notice := range notices {
-			e.notify(notice)
+			e.give(notice)
 		}
 		for _, l := range asked {
 			e.manual[l.ID] = request{loop: l, at: now}
@@ -201,10 +201,15 @@ func endNotice(l loop.Loop) string {
 		return fmt.Sprintf("Loop #%s (%s) has expired. /loop-resume %[1]s renews it.", l.ID, text.Brief(l.Title(), 40))
 	}
 	notice := fmt.Sprintf("Loop #%s (%s) is completed: %s.", l.ID, text.Brief(l.Title(), 40), l.StatusReason)
-	if last := l.LastRun; !last.Status.Good() && last.Status != loop.Skipped && last.IterID != 0 {
-		notice += fmt.Sprintf(" Last run: %s.", last.Status)
+	if !endedWell(l) {
+		notice += fmt.Sprintf(" Last run: %s.", l.LastRun.Status)
 	}
 	return notice
+}
+
+func endedWell(l loop.Loop) bool {
+	last := l.LastRun
+	return l.Status == loop.Completed && (last.Status.Good() || last.Status == loop.Skipped || last.IterID == 0)
 }
 
 // Orphan returns the record of a claimed run whose process is gone.
