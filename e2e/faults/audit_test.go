@@ -3,7 +3,7 @@
 package faults
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -25,8 +25,7 @@ func (w *world) audit() (breaches []string) {
 	}
 	records, statuses := map[string]loop.Run{}, map[loop.RunStatus]int{}
 	for _, l := range w.compare() {
-		var runs []loop.Run
-		check(json.Unmarshal([]byte(must(w.CLI("history", l.ID, "--json"))), &runs))
+		runs := w.history(l.ID)
 		for _, run := range runs {
 			records[fmt.Sprint(l.ID, " ", run.IterID)] = run
 			statuses[run.Status]++
@@ -95,21 +94,50 @@ func (w *world) auditSpend(l loop.Loop, runs []loop.Run) (breaches []string) {
 			breaches = append(breaches, fmt.Sprintf("run %s of loop #%s had %d responses, past its limit of %d", iter, l.ID, n, perRun))
 		}
 	}
-	cutShort := len(slices.DeleteFunc(slices.Clone(runs), func(run loop.Run) bool {
-		return run.Status == loop.Succeeded || run.Status == loop.OverBudget || run.Status == loop.Skipped
-	}))
+	cutShort, days := tally(runs)
 	if l.TotalCostUSD > 0 && total > perLife+cutShort || l.InChat() && total > len(runs) {
 		breaches = append(breaches, fmt.Sprintf("loop #%s had %d responses in %d runs, of which %d were cut short; its limit is %d", l.ID, total, len(runs), cutShort, perLife))
 	}
-	days := map[string]bool{}
-	for _, run := range runs {
-		days[run.StartedAt.Format(time.DateOnly)], days[run.FinishedAt.Format(time.DateOnly)] = true, true
-	}
-	if l.DailyCostUSD > 0 && total > perDay*len(days)+cutShort {
-		breaches = append(breaches, fmt.Sprintf("loop #%s had %d responses on %d days, with %d runs cut short; its daily limit is %d", l.ID, total, len(days), cutShort, perDay))
+	if l.DailyCostUSD > 0 && total > perDay*days+cutShort {
+		breaches = append(breaches, fmt.Sprintf("loop #%s had %d responses on %d days, with %d runs cut short; its daily limit is %d", l.ID, total, days, cutShort, perDay))
 	}
 	if total > 0 {
 		w.t.Logf("loop #%s: %d responses in %d runs, %d cut short", l.ID, total, len(runs), cutShort)
 	}
 	return breaches
+}
+
+// auditProjectSpend allows the response that reaches the limit, and one for each other loop that may be in mid-run then.
+func (w *world) auditProjectSpend() (breaches []string) {
+	var runs []loop.Run
+	others := -1
+	for _, l := range w.loops() {
+		if l.Prompt == "FOREVER" || l.ID == w.chat {
+			runs, others = append(runs, w.history(l.ID)...), others+1
+		}
+	}
+	cutShort, days := tally(runs)
+	counted := 0
+	for _, run := range runs {
+		counted += run.Turns
+	}
+	if counted > (perProject+others)*days {
+		breaches = append(breaches, fmt.Sprintf("the project had %d responses on %d days; its daily limit is %d", counted, days, perProject))
+	}
+	if total := len(w.Requests.All()); total > counted+cutShort {
+		breaches = append(breaches, fmt.Sprintf("the records count %d of %d responses, and only %d runs were cut short", counted, total, cutShort))
+	}
+	return breaches
+}
+
+// tally counts the runs that were cut short, and the days on which any began or ended.
+func tally(runs []loop.Run) (cutShort, days int) {
+	dates := map[string]bool{}
+	for _, run := range runs {
+		if run.Status != loop.Succeeded && run.Status != loop.OverBudget && run.Status != loop.Skipped {
+			cutShort++
+		}
+		dates[run.StartedAt.Local().Format(time.DateOnly)], dates[cmp.Or(run.FinishedAt, run.StartedAt).Local().Format(time.DateOnly)] = true, true
+	}
+	return cutShort, len(dates)
 }

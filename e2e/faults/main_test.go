@@ -14,6 +14,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/pi-loop/pi-loop/settings"
 )
 
 var (
@@ -45,6 +47,15 @@ func TestThePromiseHolds(t *testing.T) {
 	w := newWorld(t, build(t))
 	w.storm(func() bool { return len(w.witnessed()) >= *slots && w.killed() >= *kills && w.triedAll() })
 	for _, breach := range w.audit() {
+		t.Error(breach)
+	}
+}
+
+func TestTheProjectsDailyLimitHolds(t *testing.T) {
+	w := newWorld(t, build(t))
+	check(settings.Set(w.Project, "dailyCostUsd", dollars(perProject)))
+	w.storm(func() bool { return len(w.Requests.All()) >= perProject && w.killed() >= *kills })
+	for _, breach := range append(w.audit(), w.auditProjectSpend()...) {
 		t.Error(breach)
 	}
 }

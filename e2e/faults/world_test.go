@@ -24,7 +24,11 @@ const (
 	perRun  = 3
 	perLife = 20
 	perDay  = 5
+	// perProject is for one day too.
+	perProject = 12
 )
+
+func dollars(responses float64) string { return fmt.Sprint((responses - 0.5) * scripted.CostUSD) }
 
 // witness leaves its mark outside the project's disk.
 const witness = `echo "$PI_LOOP_ID $PI_LOOP_ITER" >> "$WITNESS"`
@@ -70,7 +74,6 @@ func newWorld(t *testing.T, binary string) *world {
 	flow := "---\nname: f\n---\n## a\naction: shell\nrun: " + witness + "\n## b\naction: shell\nrun: sleep 0.5\n"
 	check(os.WriteFile(w.Project+"/f.loop", []byte(flow), 0o600))
 
-	dollars := func(responses float64) string { return fmt.Sprint((responses - 0.5) * scripted.CostUSD) }
 	w.chat = w.create("2s", "in the chat", "--total-cost", dollars(perLife))
 	w.ours = []string{w.chat}
 	w.create("20s", "FOREVER", "--subagent", "--max-cost", dollars(perRun))
@@ -112,6 +115,11 @@ func (w *world) create(args ...string) string {
 func (w *world) loops() (list []loop.Loop) {
 	check(json.Unmarshal([]byte(must(w.CLI("list", "--json"))), &list))
 	return list
+}
+
+func (w *world) history(id string) (runs []loop.Run) {
+	check(json.Unmarshal([]byte(must(w.CLI("history", id, "--json"))), &runs))
+	return runs
 }
 
 func (w *world) locked(do func()) {
