@@ -14,6 +14,7 @@ import (
 
 	"github.com/pi-loop/pi-loop/internal/ops"
 	"github.com/pi-loop/pi-loop/settings"
+	"github.com/pi-loop/pi-loop/workflow/loopfile"
 )
 
 // The sample was written by the program, for a project at this path.
@@ -164,6 +165,20 @@ func TestWorkInTheSampleGoesOn(t *testing.T) {
 	s.run("loomi", "config", "set", "enableSources.github", "false")
 	s.run("loomi", "inject", filepath.Join(s.home, ".pi/loops/loomi/signals.jsonl"))
 	s.says("0 new decisions from 3 signals (0 skipped, 3 seen before)", "loomi", "tick")
+}
+
+// The run has no journal, whose checksums would not survive the move to a test's folder.
+func TestTheSamplesWorktreeIsFound(t *testing.T) {
+	s := openSample(t)
+	const name = "tidy-my48hl7t24x"
+	want := loopfile.Worktree{
+		Repo: s.project, Path: s.project + "/home/.loopdeloop/worktrees/" + name,
+		Branch: "loop/" + name, BaseRef: "main", BaseCommit: "6a37b298fc39353f828b4892a1da6a18ca2989a4",
+	}
+	check(t, os.MkdirAll(want.Path, 0o700))
+	if found, err := loopfile.Worktrees(filepath.Join(s.project, "../run")); err != nil || !slices.Equal(found, []loopfile.Worktree{want}) {
+		t.Errorf("got %+v, %v", found, err)
+	}
 }
 
 // An approval is for a project's path, and a workflow's needs its file there.
