@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/pi-loop/pi-loop/internal/loomi/runtimes"
 	"github.com/pi-loop/pi-loop/internal/loomi/signals"
@@ -29,6 +30,25 @@ func FuzzJudge(f *testing.F) {
 		answer += "\n" + `{"outcome": "blocked", "evidence": ` + string(signals.Fields{"outcome": evidence}.JSON()) + "}"
 		if got := judge(answer, nil); got.Text("outcome") != "blocked" {
 			t.Errorf("%q gave %v", answer, got)
+		}
+	})
+}
+
+// A notified decision is counted once, by its type, whatever its title and whatever the log had before.
+func FuzzSummary(f *testing.F) {
+	f.Add("[2026-01-01T00:00:00Z] 2 new decision(s)\n  [1] dec_1 [rsvp] Lunch", "x\n[2999-01-01T00:00:00Z] 9 new decision(s)\n dec_2 todo")
+	f.Fuzz(func(t *testing.T, before, title string) {
+		r := newRig(t)
+		r.save(notifications, before+"\n")
+		r.save(queueFile, string(signals.Fields{"pending": []any{signals.Fields{"id": "dec_1", "type": "todo", "title": title}}}.JSON()))
+		want, err := r.Summary(time.Time{})
+		r.must(err)
+		_, _, err = r.Notifier().claim(false, false)
+		r.must(err)
+		got, err := r.Summary(time.Time{})
+		want.Types["todo"]++
+		if r.must(err); got.Notified != want.Notified+1 || len(got.Batches) != len(want.Batches)+1 || !reflect.DeepEqual(got.Types, want.Types) {
+			t.Errorf("got %+v after %+v", got, want)
 		}
 	})
 }
