@@ -2,11 +2,14 @@ package engine_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/pi-loop/pi-loop/internal/engine"
+	"github.com/pi-loop/pi-loop/internal/ledger"
 	"github.com/pi-loop/pi-loop/internal/ops"
 	"github.com/pi-loop/pi-loop/loop"
 )
@@ -46,6 +49,27 @@ func TestADailyLimitHoldsUntilMidnight(t *testing.T) {
 		s.noticed("held until midnight", 0)
 		held := s.history("1")[5]
 		equal(t, "the held slots", fmt.Sprint(held.Status, " ", held.Merged), "skipped 42")
+	})
+}
+
+func TestSpendThatCannotBeSavedStillCountsAndIsSavedLater(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.ledger = ledger.Open(w.dir)
+		obstacle := filepath.Join(w.dir, "locks")
+		equal(t, "the error", os.WriteFile(obstacle, nil, 0o600), nil)
+		s := w.session(nil)
+		s.spends(1, new(1.0))
+		s.create("1m heartbeat --daily-cost 2")
+		w.pass(5 * time.Minute)
+		equal(t, "fires", len(s.fired()), 2)
+
+		equal(t, "the error", os.Remove(obstacle), nil)
+		w.pass(2 * time.Second)
+		for _, view := range []*ledger.Ledger{w.ledger, ledger.Open(w.dir)} {
+			day, err := view.On("2000-01-01")
+			equal(t, "the error", err, nil)
+			equal(t, "the day's spend", day.Total(), ledger.Spend{Runs: 2, Tokens: 2000, KnownUSD: 2})
+		}
 	})
 }
 

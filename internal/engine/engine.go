@@ -13,6 +13,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -160,7 +161,7 @@ func (e *Engine) Close(cause Stop) (Report, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	defer e.resign()
-	err := e.recordFinished()
+	err := cmp.Or(e.recordFinished(), e.Ledger.Save())
 	return e.report, err
 }
 
@@ -235,6 +236,7 @@ func (e *Engine) advance() (Report, time.Time) {
 			a.awakeSince = now
 		}
 	}
+	unsaved := e.Ledger.Save() != nil // the run that it stopped has the cause
 	err := e.recordFinished()
 	if err == nil {
 		err = e.tendAll(now)
@@ -249,7 +251,7 @@ func (e *Engine) advance() (Report, time.Time) {
 		e.notify(<-e.warnings)
 	}
 	report, next := e.report, now.Add(longestDoze)
-	if err != nil || len(e.running)+len(e.manual) > 0 || e.standsBy {
+	if err != nil || unsaved || len(e.running)+len(e.manual) > 0 || e.standsBy {
 		next = now.Add(pollEvery)
 	}
 	e.report = Report{}

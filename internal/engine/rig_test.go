@@ -35,7 +35,7 @@ type world struct {
 	store *store.Store
 	// skew moves the wall clock without moving the timers, as a sleep or a clock change does.
 	skew   atomic.Int64
-	ledger ledger.Ledger
+	ledger *ledger.Ledger
 	// dailyLimit is the project's, in dollars.
 	dailyLimit atomic.Int64
 	// answered says that a suspended workflow has had its answer.
@@ -43,7 +43,9 @@ type world struct {
 }
 
 func inWorld(t *testing.T, test func(*world)) {
-	synctest.Test(t, func(t *testing.T) { test(&world{t: t, dir: t.TempDir(), store: store.Memory()}) })
+	synctest.Test(t, func(t *testing.T) {
+		test(&world{t: t, dir: t.TempDir(), store: store.Memory(), ledger: new(ledger.Ledger)})
+	})
 }
 
 func (w *world) now() time.Time { return time.Now().Add(time.Duration(w.skew.Load())) }
@@ -92,11 +94,11 @@ func (w *world) session(bound *bindings.Set) *session {
 		bound = &bindings.Set{}
 	}
 	s := &session{w: w, result: engine.Result{Status: loop.Succeeded}}
-	s.Service = &ops.Service{Dir: w.dir, Store: w.store, Ledger: &w.ledger, Bindings: bound, Now: w.now}
+	s.Service = &ops.Service{Dir: w.dir, Store: w.store, Ledger: w.ledger, Bindings: bound, Now: w.now}
 	s.Engine = engine.New(engine.Config{
 		Store: w.store, Bindings: bound, Session: "test", Now: w.now, Log: slog.New(slog.DiscardHandler),
 		Action: func(loop.Loop) engine.Action { return s },
-		Dir:    w.dir, Ledger: &w.ledger, Approved: func(loop.Loop) bool { return true },
+		Dir:    w.dir, Ledger: w.ledger, Approved: func(loop.Loop) bool { return true },
 		Ready: func(p loop.Parked) bool { return p.Key == "" || w.answered.Load() },
 		Settings: func() settings.Settings {
 			config := settings.Default()

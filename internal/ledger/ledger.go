@@ -62,6 +62,20 @@ func (d Day) Total() (total Spend) {
 	return total
 }
 
+func (d Day) plus(other Day) Day {
+	sum := Day{}
+	maps.Copy(sum, d)
+	for key, e := range other {
+		e.Spend = e.Plus(sum[key].Spend)
+		sum[key] = e
+	}
+	return sum
+}
+
+func entry(of loop.Loop, amount Spend) Day {
+	return Day{of.Key(): {of.ID, text.Brief(of.Title(), 60), amount}}
+}
+
 type content struct {
 	Version int `json:"version"`
 	Loops   Day `json:"loops"`
@@ -71,8 +85,9 @@ type content struct {
 type Ledger struct {
 	dir string
 
-	mu     sync.Mutex
-	memory map[string]Day
+	mu sync.Mutex
+	// memory stands in for the zero Ledger's files. unsaved has what Add could not write.
+	memory, unsaved map[string]Day
 }
 
 // Open returns the ledger in a project's loops folder. Its files are created as they are needed.
@@ -83,15 +98,12 @@ func Date(t time.Time) string { return t.Local().Format(time.DateOnly) }
 
 func (l *Ledger) path(date string) string { return filepath.Join(l.dir, "spend", date+".json") }
 
-// On returns one day. The caller must not change it.
+// On returns one day.
 func (l *Ledger) On(date string) (Day, error) {
-	if l.dir == "" {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		return l.memory[date], nil
-	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	_, stored, err := l.read(date)
-	return stored.Loops, err
+	return stored.Loops.plus(l.unsaved[date]), err
 }
 
 // Dates lists, in order, the days from first on that have entries.
@@ -116,6 +128,9 @@ func (l *Ledger) Dates(first string) (dates []string) {
 }
 
 func (l *Ledger) read(date string) (raw []byte, stored content, err error) {
+	if l.dir == "" {
+		return nil, content{version, l.memory[date]}, nil
+	}
 	path := l.path(date)
 	if raw, err = jsonfile.Read(path); errors.Is(err, fs.ErrNotExist) {
 		return nil, stored, nil
@@ -128,36 +143,59 @@ func (l *Ledger) read(date string) (raw []byte, stored content, err error) {
 	return raw, stored, jsonfile.CheckVersion(path, stored.Version, version)
 }
 
-// Add books an amount to a loop, and returns the day as it then is.
+// Add books an amount to a loop, and returns the day as it then is. If the amount cannot be saved, this Ledger counts it
+// all the same, and keeps it for [Ledger.Save].
 func (l *Ledger) Add(date string, to loop.Loop, amount Spend) (Day, error) {
-	return l.change(date, to, amount.Plus)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.unsaved == nil {
+		l.unsaved = map[string]Day{}
+	}
+	l.unsaved[date] = l.unsaved[date].plus(entry(to, amount))
+	return l.save(date)
+}
+
+// Save tries again to save what Add could not.
+func (l *Ledger) Save() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for date := range l.unsaved {
+		if _, err := l.save(date); err != nil {
+			return fmt.Errorf("some of the spend of %s is not saved: %w", date, err)
+		}
+	}
+	return nil
+}
+
+func (l *Ledger) save(date string) (Day, error) {
+	day, err := l.change(date, func(stored Day) Day { return stored.plus(l.unsaved[date]) })
+	if err == nil {
+		delete(l.unsaved, date)
+	}
+	return day, err
 }
 
 // Raise brings a loop's day up to a total that was counted elsewhere. Doing so twice changes nothing.
 func (l *Ledger) Raise(date string, to loop.Loop, total Spend) error {
-	_, err := l.change(date, to, func(s Spend) Spend {
-		return Spend{
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, err := l.change(date, func(day Day) Day {
+		s, raised := day[to.Key()].Spend, day.plus(nil)
+		maps.Copy(raised, entry(to, Spend{
 			max(s.Runs, total.Runs), max(s.Saved, total.Saved), max(s.Tokens, total.Tokens),
 			max(s.KnownUSD, total.KnownUSD), max(s.UnpricedTokens, total.UnpricedTokens), max(s.Unmetered, total.Unmetered),
-		}
+		}))
+		return raised
 	})
 	return err
 }
 
-func (l *Ledger) change(date string, to loop.Loop, change func(Spend) Spend) (Day, error) {
-	added := func(day Day) Day {
-		next := Day{}
-		maps.Copy(next, day)
-		next[to.Key()] = Entry{to.ID, text.Brief(to.Title(), 60), change(day[to.Key()].Spend)}
-		return next
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (l *Ledger) change(date string, change func(Day) Day) (Day, error) {
 	if l.dir == "" {
 		if l.memory == nil {
 			l.memory = map[string]Day{}
 		}
-		l.memory[date] = added(l.memory[date])
+		l.memory[date] = change(l.memory[date])
 		return l.memory[date], nil
 	}
 	unlock, err := jsonfile.Lock(filepath.Join(l.dir, "locks", "spend"))
@@ -166,9 +204,9 @@ func (l *Ledger) change(date string, to loop.Loop, change func(Spend) Spend) (Da
 	}
 	defer unlock()
 	raw, stored, err := l.read(date)
-	if err != nil {
+	if err = errors.Join(err, jsonfile.Ignore(l.dir)); err != nil {
 		return nil, err
 	}
-	changed := content{version, added(stored.Loops)}
-	return changed.Loops, errors.Join(jsonfile.Ignore(l.dir), jsonfile.Rewrite(l.path(date), raw, stored, changed))
+	changed := content{version, change(stored.Loops)}
+	return changed.Loops, jsonfile.Rewrite(l.path(date), raw, stored, changed)
 }
